@@ -1,0 +1,1 @@
+"""The command that grades a class. It has no public Python names."""

@@ -1,0 +1,1 @@
+"""Reads a record and returns findings, with one rule for each cause."""

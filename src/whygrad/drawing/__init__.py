@@ -1,0 +1,1 @@
+"""Turns data into SVG, HTML and matplotlib figures, in one palette."""

@@ -1,0 +1,1 @@
+"""Adds controls to drawings."""
