@@ -1,0 +1,147 @@
+"""What one run did, as frozen data. Things refer to each other by their index in the `Record`."""
+
+import linecache
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A line of the learner's own code."""
+
+    filename: str
+    lineno: int
+    function: str
+
+    @property
+    def text(self) -> str:
+        return linecache.getline(self.filename, self.lineno).strip()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Value:
+    """One state of one tensor. A write in place makes a new value with the same `tensor`."""
+
+    index: int
+    tensor: int  # the index of this tensor's first value
+    name: str | None  # the learner's variable, or the path from an input: "model.0.weight"
+    role: Literal["parameter", "buffer", "argument", "attribute"] | None  # None: not among the inputs
+    data: torch.Tensor  # detached, and as it was at the time
+    storage: int  # equal for values that share memory
+    requires_grad: bool
+    is_leaf: bool
+    retains_grad: bool
+    call: int | None  # the call that made it; None if it was there before the run
+    node: int | None  # its grad_fn, or a leaf's AccumulateGrad if any recorded graph leads there
+    output_nr: int  # which of that node's incoming gradients is this value's
+    grad: torch.Tensor | None  # `.grad` when the run ended; only on a tensor's last value
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(self.data.shape)
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    """Stands for a value among a call's arguments."""
+
+    value: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Call:
+    """One call of torch, as the code wrote it: `linear`, `mul`, `getitem`, `item`, `backward`.
+
+    Attributes read as `data`, `grad` and `T`, and are assigned by `set_data` and `set_grad`. A custom Function is one
+    call, named after its class. `alias` is no call in the code: a tensor changed because its memory was written.
+    """
+
+    index: int
+    name: str
+    source: Source | None
+    module: str | None  # the innermost module that was running: "model.layers.0.linear1"
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    written: tuple[int, ...]  # the inputs that it overwrote
+    grad_enabled: bool
+    function: Callable[..., Any] | None
+    args: tuple[Any, ...]  # with a Ref for each tensor
+    kwargs: Mapping[str, Any]
+    result: Any = None  # what it returned if that left torch: a number, a list, an array
+    custom: type | None = None  # the autograd.Function
+    optimizer: str | None = None  # the class of the optimizer whose step made the call
+    autocast: torch.dtype | None = None
+    random_state: torch.Tensor | None = None  # before a call that may draw random numbers
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    node: int
+    output_nr: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node:
+    """A grad_fn. A composite call, such as `linear`, makes several."""
+
+    index: int
+    name: str  # "MulBackward0", "AccumulateGrad"
+    edges: tuple[Edge | None, ...]  # one for each input of the forward operation; None where it needs no gradient
+    call: int | None  # None for a leaf's node, and for the past of an input that is no leaf
+    leaf: int | None  # for AccumulateGrad, the leaf's first value
+    custom: type | None
+    shapes: tuple[Shape, ...]  # of the forward operation's outputs; only in a detailed record
+    saved: Mapping[str, Any]  # tensors and settings kept for backward, by torch's names; only in a detailed record
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    """The engine ran one node."""
+
+    node: int
+    incoming: tuple[torch.Tensor | None, ...]  # by output_nr, with all paths summed
+    outgoing: tuple[torch.Tensor | None, ...]  # by edge, with any broadcast already summed away
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Backward:
+    """One `backward()` or `autograd.grad()`."""
+
+    call: int
+    roots: tuple[int, ...]
+    accumulates: bool  # False for autograd.grad, which writes no `.grad`
+    create_graph: bool
+    automatic: bool  # made by the recorder on the function's result, not by the code
+    steps: tuple[Step, ...]  # in the engine's order
+    held: Mapping[int, torch.Tensor]  # by a leaf's first value: the `.grad` that it held beforehand
+    failed_node: int | None  # the node whose saved tensors could not be read, if it raised
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Update:
+    """One step of an optimizer."""
+
+    optimizer: str
+    source: Source | None
+    calls: range
+    parameters: tuple[int, ...]  # their values beforehand
+    grads: tuple[torch.Tensor | None, ...]
+    rates: tuple[float, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Record:
+    values: tuple[Value, ...]  # in order of appearance, the inputs first
+    calls: tuple[Call, ...]
+    nodes: tuple[Node, ...]
+    backwards: tuple[Backward, ...]
+    updates: tuple[Update, ...]
+    results: tuple[int, ...]  # the tensors that the function returned
+    error: Exception | None  # what ended the run early; the recorder never raises it
+    failed_call: int | None  # the call that raised it
+    complete: bool = True  # False if the run outgrew the recorder, which then let the rest run unwatched
