@@ -119,7 +119,7 @@ class Backward:
     automatic: bool  # made by the recorder on the function's result, not by the code
     steps: tuple[Step, ...]  # in the engine's order
     held: Mapping[int, torch.Tensor]  # by a leaf's first value: the `.grad` that it held beforehand
-    failed_node: int | None  # the node whose saved tensors could not be read, if it raised
+    failed_node: int | None  # where it stopped, if it raised
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -132,6 +132,7 @@ class Update:
     parameters: tuple[int, ...]  # their values beforehand
     grads: tuple[torch.Tensor | None, ...]
     rates: tuple[float, ...]
+    updated: tuple[int, ...] = ()  # their values afterwards
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -145,3 +146,6 @@ class Record:
     error: Exception | None  # what ended the run early; the recorder never raises it
     failed_call: int | None  # the call that raised it
     complete: bool = True  # False if the run outgrew the recorder, which then let the rest run unwatched
+    returned: Any = None  # the function's result, if that held no tensor
+    passes: int = 0  # how often `backward()` ran, recorded or not
+    relapse: "Record | None" = None  # of the passes that were not kept, the first with a NaN or inf gradient

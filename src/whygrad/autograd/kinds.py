@@ -1,0 +1,55 @@
+"""Names the functions that torch reports, and sorts them by what they do to tensors."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+
+def names(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+LEAVES_TORCH = names("item tolist numpy array float() int() bool() index() complex()")
+_TENSOR_ATTRIBUTES = names("data grad T mT H mH real imag")
+_IGNORED = re.compile(
+    r"size|dim|ndimension|numel|nelement|stride|len|hash|repr|format|type_?name|is_\w+|_set_grad_enabled|data_ptr"
+    r"|_record_function.*|untyped_storage|element_size|register_\w*hook"
+)
+_CHANGES_NO_NUMBER = re.compile(r"(requires_grad|detach|squeeze|unsqueeze|t|transpose|share_memory)_|set_[a-z_]+")
+_RANDOM = re.compile(
+    r".*dropout.*|.*attention.*|gumbel_softmax|rrelu.?|lstm|gru|rnn_(tanh|relu)|rand.*|normal_?|uniform_|bernoulli_?"
+    r"|multinomial|poisson|exponential_|_standard_gamma|_sample_dirichlet|fractional_max_pool.*"
+)
+_IN_PLACE_OPERATORS = re.compile(r"__i(add|sub|mul|div|truediv|floordiv|mod|pow|and|or|xor|lshift|rshift)__")
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    name: str
+    ignored: bool  # only asks about a tensor
+    changes_first: bool  # changes its first argument
+    writes_first: bool  # ... and that argument's numbers
+    random: bool
+
+
+@lru_cache(maxsize=4096)
+def kind_of(function: Callable[..., Any]) -> Kind:
+    name = getattr(function, "__name__", "unknown")
+    if name in ("__get__", "__set__"):
+        descriptor = function.__self__  # type: ignore[attr-defined]
+        attribute = getattr(descriptor, "__name__", "")
+        if name == "__get__":
+            return Kind(attribute, attribute not in _TENSOR_ATTRIBUTES, False, False, False)
+        known = attribute in ("data", "grad", "requires_grad")
+        return Kind(f"set_{attribute}", not known, attribute != "grad", False, False)
+    if operator := _IN_PLACE_OPERATORS.fullmatch(name):
+        name = f"{operator[1]}_"
+    elif name in ("__float__", "__int__", "__bool__", "__index__", "__complex__"):
+        name = f"{name[2:-2]}()"
+    elif name.startswith("__"):
+        name = name[2:-2]
+    changes = name.endswith("_") or name == "setitem"
+    writes = changes and not _CHANGES_NO_NUMBER.fullmatch(name)
+    return Kind(name, bool(_IGNORED.fullmatch(name)), changes, writes, bool(_RANDOM.fullmatch(name)))
