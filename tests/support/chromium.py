@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, Playwright, sync_playwright
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "msedge")
 USUAL_PLACES = (
@@ -22,17 +22,23 @@ MISSING = """The browser tests need Chromium, Chrome or Edge, and none was found
   set WHYGRAD_CHROMIUM to the browser's path"""
 
 
-def _find(playwrights_own: str) -> str:
-    chosen = os.environ.get("WHYGRAD_CHROMIUM")
-    for place in [chosen] if chosen else [*map(shutil.which, NAMES), playwrights_own, *USUAL_PLACES]:
-        if place and Path(place).is_file():
-            return place
-    raise FileNotFoundError(f"WHYGRAD_CHROMIUM names {chosen}, which is not a file." if chosen else MISSING)
+def _find(playwright: Playwright) -> str | None:
+    if chosen := os.environ.get("WHYGRAD_CHROMIUM"):
+        return chosen
+    places = [*map(shutil.which, NAMES), playwright.chromium.executable_path, *USUAL_PLACES]
+    return next((place for place in places if place and Path(place).is_file()), None)
+
+
+def is_installed() -> bool:
+    with sync_playwright() as playwright:
+        return _find(playwright) is not None
 
 
 @contextmanager
 def open_chromium() -> Iterator[Browser]:
     with sync_playwright() as playwright:
-        program = _find(playwright.chromium.executable_path)
+        program = _find(playwright)
+        if program is None:
+            raise FileNotFoundError(MISSING)
         with playwright.chromium.launch(executable_path=program, args=list(OFFLINE)) as browser:
             yield browser

@@ -1,0 +1,82 @@
+"""The settings that stock nbgrader needs for this course, in the repository and in an instructor's course alike."""
+
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbformat import NotebookNode
+from nbgrader import utils
+from nbgrader.preprocessors import ClearHiddenTests, ClearMarkScheme
+from traitlets.config import Config
+
+from whygrad._commands.copy import CELL_SECONDS
+
+CHECK_RESULT = "application/vnd.whygrad.check+json"
+
+
+def configure(c: Config, root: Path) -> None:
+    """Call this from the nbgrader_config.py in `root`. Its name is written into courses, so it never changes."""
+    c.CourseDirectory.root = str(root.resolve())
+    c.Execute.timeout = CELL_SECONDS
+    c.GenerateFeedback.preprocessors = [
+        "nbgrader.preprocessors.GetGrades",
+        "whygrader.stock.HideTests",
+        "whygrader.stock.HideMarkScheme",
+        "nbconvert.preprocessors.CSSHTMLHeaderPreprocessor",
+    ]
+
+
+def holds_answers(release: Path) -> bool:
+    """Whether someone has worked in a release folder, so that generating it again would lose their work."""
+    for path in release.glob("*/*.ipynb"):
+        try:
+            cells = nbformat.read(path, as_version=4).cells
+        except ValueError:
+            return True
+        for cell in filter(utils.is_solution, cells):
+            if cell.metadata.nbgrader.get("checksum") != utils.compute_checksum(cell):
+                return True
+    return False
+
+
+def _is_instructors(cell: NotebookNode) -> bool:
+    """A student's own text may hold half a delimiter, which nbgrader's preprocessors would stop at."""
+    return "grade_id" in cell.metadata.get("nbgrader", {}) and not utils.is_solution(cell)
+
+
+class HideMarkScheme(ClearMarkScheme):
+    """Takes marking guides out of feedback: autograde restores them with the locked cells."""
+
+    enforce_metadata = False
+
+    def preprocess_cell(self, cell: NotebookNode, resources: Any, cell_index: int) -> tuple[NotebookNode, Any]:
+        return super().preprocess_cell(cell, resources, cell_index) if _is_instructors(cell) else (cell, resources)
+
+
+class HideTests(ClearHiddenTests):
+    """Takes hidden tests out of feedback: their source, and every output that could quote it or its inputs."""
+
+    enforce_metadata = False
+
+    def preprocess_cell(self, cell: NotebookNode, resources: Any, cell_index: int) -> tuple[NotebookNode, Any]:
+        if cell.cell_type == "code" and _is_instructors(cell) and self.begin_test_delimeter in cell.source:
+            cell, resources = super().preprocess_cell(cell, resources, cell_index)
+            cell.outputs = _safe_outputs(cell.outputs)
+        return cell, resources
+
+
+def _safe_outputs(outputs: list[NotebookNode]) -> list[NotebookNode]:
+    """What `check` said, and the kind of any other failure. Tracebacks, warnings and prints all quote."""
+    results = [output for output in outputs if CHECK_RESULT in output.get("data", {})]
+    errors = [output.ename for output in outputs if output.output_type == "error"]
+    if "CellTimeoutError" in errors:
+        name, reason = "CellTimeoutError", "this test ran out of time. Look for a loop that never ends."
+    elif any(result.data[CHECK_RESULT].get("outcome") != "passed" for result in results):
+        return results
+    elif errors:
+        name, reason = errors[0], "this test stopped. Its traceback is left out, since it would show hidden tests."
+    elif any(output.get("name") == "stderr" for output in outputs):
+        name, reason = "Warning", "this test wrote to stderr, which nbgrader scores as a failure."
+    else:
+        return results
+    return [*results, nbformat.v4.new_output("error", ename=name, evalue=reason, traceback=[f"{name}: {reason}"])]

@@ -1,0 +1,5 @@
+import sys
+
+from whygrad._cli import main
+
+sys.exit(main())

@@ -1,0 +1,104 @@
+"""The learner's copy of the course, brought up to date without touching their work."""
+
+import hashlib
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from whygrad._commands import CommandError
+from whygrad._folders import SETTINGS_FILE
+
+DEFAULT_FOLDER = "my-course"
+MANIFEST = ".whygrad-copy.json"  # for each file, the hash of the version that was last delivered
+CELL_SECONDS = 60  # nbgrader's own 30 is too few for a first import of torch from a slow disk
+VALIDATE_CONFIG = f'''"""Settings for the Validate button."""
+
+c = get_config()  # noqa: F821
+c.Execute.timeout = {CELL_SECONDS}
+'''
+
+
+def is_course(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file() or is_release(folder)
+
+
+def is_release(folder: Path) -> bool:
+    """An instructor's handout, whose notebooks are theirs to update."""
+    return (folder / SETTINGS_FILE).is_file() and not (folder / MANIFEST).exists()
+
+
+def update_copy(source: Path, folder: Path) -> list[Path]:
+    """Copy the course from `source` to `folder`. Returns the updates that were written beside a changed file."""
+    from filelock import FileLock
+
+    if folder == source or any(
+        folder.is_relative_to(source / name) for name in ("notebooks", "exercises", "solutions")
+    ):
+        raise CommandError(f"{folder} holds the course's originals. Work on a copy: whygrad start {DEFAULT_FOLDER}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".whygrad-copy.lock"):
+            delivered = _read_manifest(folder / MANIFEST)
+            beside = []
+            for name, content in _shipped_files(source):
+                if update := _deliver(folder / name, content, delivered.get(name)):
+                    beside.append(update)
+                delivered[name] = _hash(content)
+            _write(folder / MANIFEST, json.dumps({"version": 1, "files": delivered}, indent=1).encode())
+    except OSError as error:
+        cause = "a file is in the way" if isinstance(error, FileExistsError | NotADirectoryError) else error.strerror
+        raise CommandError(
+            f"The course cannot be copied to {error.filename or folder}: {cause}. Name another folder: whygrad start DIR"
+        ) from None
+    return beside
+
+
+def _shipped_files(source: Path) -> Iterator[tuple[str, bytes]]:
+    yield "nbgrader_config.py", VALIDATE_CONFIG.encode()
+    for path in sorted([*(source / "notebooks").rglob("*"), *(source / "exercises").rglob("*")]):
+        name = path.relative_to(source)
+        if path.is_file() and not any(part.startswith((".", "__")) for part in name.parts):
+            yield name.as_posix(), path.read_bytes()
+
+
+def _deliver(path: Path, content: bytes, delivered: str | None) -> Path | None:
+    if not os.path.lexists(path):
+        _write(path, content)
+    elif _hash(content) in (delivered, _hash_of(path)):
+        pass
+    elif delivered is not None and _hash_of(path) == delivered:
+        _write(path, content)
+    else:
+        names = (path.with_stem(f"{path.stem}-update-{number}") for number in itertools.count(1))
+        update = next(name for name in names if not os.path.lexists(name) or _hash_of(name) == _hash(content))
+        _write(update, content)
+        return update
+    return None
+
+
+def _read_manifest(path: Path) -> dict[str, str]:
+    """Without a readable manifest every file that differs counts as the learner's, so nothing is lost."""
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["version"] > 1:
+            raise CommandError(f"{path.parent} was made by a newer whygrad. Update whygrad, or name another folder.")
+        return dict(manifest["files"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _hash_of(path: Path) -> str:
+    return _hash(path.read_bytes()) if path.is_file() else "not a file"
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)

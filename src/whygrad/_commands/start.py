@@ -1,0 +1,43 @@
+"""`whygrad start`: update the learner's copy, and open it in JupyterLab."""
+
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+from jupyterlab.labapp import LabApp
+
+from whygrad._commands import CommandError
+from whygrad._commands.copy import is_release, update_copy
+from whygrad._folders import shipped_course
+
+# Turns off the news and nbgrader's menus for instructors. Options on the command line still win.
+JUPYTER_SETTINGS = Path(__file__).parent / "jupyter"
+
+
+def split_arguments(arguments: list[str]) -> tuple[str | None, list[str]]:
+    """DIR, wherever it stands, and JupyterLab's options."""
+    folders, options = [], []
+    wants_value = False
+    for argument in arguments:
+        is_option = argument.startswith("-")
+        (options if is_option or wants_value else folders).append(argument)
+        wants_value = is_option and "=" not in argument and argument.lstrip("-") not in LabApp.flags
+    if len(folders) > 1:
+        raise CommandError(f"start takes one folder, and got {folders}. Put quotes around a name with spaces.")
+    return (folders[0] if folders else None), options
+
+
+def start(folder: Path, options: list[str]) -> int:
+    if not is_release(folder):
+        for update in update_copy(shipped_course(), folder):
+            print(f"A file that you changed has a new version. Yours is untouched, and the new one is {update}")
+    print(f"Your copy of the course is in {folder}. To stop JupyterLab, press Ctrl-C twice.")
+
+    first = min(folder.glob("notebooks/[0-9]*.ipynb"), key=lambda path: path.stem, default=None)
+    if first and not any("default_url" in option for option in options):
+        options = [f"--LabApp.default_url=/lab/tree/notebooks/{quote(first.name)}", *options]
+    settings = [str(JUPYTER_SETTINGS), os.environ.get("JUPYTER_CONFIG_PATH")]
+    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, settings))
+    os.chdir(folder)  # where the Validate button looks for nbgrader_config.py
+    LabApp.launch_instance(options)
+    return 0
