@@ -136,6 +136,9 @@ class Build:
         # Only on Linux is pip's usual torch a CUDA build, of several GB.
         if sys.platform != "linux" or not self.cpu_torch(torch):
             self.pip("Installing torch", torch)
+        self.install_course()
+
+    def install_course(self) -> None:
         self.pip("Installing the course", "--editable", ".[cluster,test]")
 
     def cpu_torch(self, torch: str) -> bool:

@@ -50,7 +50,7 @@ def update_copy(source: Path, folder: Path) -> list[Path]:
     except OSError as error:
         cause = "a file is in the way" if isinstance(error, FileExistsError | NotADirectoryError) else error.strerror
         raise CommandError(
-            f"The course cannot be copied to {error.filename or folder}: {cause}. Name another folder: whygrad start DIR"
+            f"The course cannot be copied to {error.filename or folder}: {cause}. Name another folder."
         ) from None
     return beside
 
