@@ -1,0 +1,86 @@
+"""Runs an answer on one case and reports what happened, whatever happens."""
+
+import linecache
+import sysconfig
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from whygrad.checking.clean_state import clean_state, silenced
+from whygrad.checking.exercise import Case, Exercise
+
+AUTOGRAD_CALLS = frozenset({"backward", "grad", "_make_dual"})
+_LIBRARIES = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib")),
+    str(Path(torch.__file__).parent),
+    str(Path(__file__).parent.parent),
+    "<frozen",
+)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    result: Any = None
+    error: BaseException | None = None
+    line: str | None = None  # the learner's own line that raised
+    returned: tuple[Any, ...] = ()  # what the answer last returned, if it did
+    forbidden: str | None = None
+    printed: str = ""
+
+
+class _Watch(TorchFunctionMode):
+    def __init__(self, names: frozenset[str]) -> None:
+        super().__init__()
+        self.names = names
+        self.seen: str | None = None
+
+    def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        name = getattr(func, "__name__", "").removeprefix("special_")
+        if name in self.names:
+            self.seen = self.seen or name
+        return func(*args, **(kwargs or {}))
+
+
+@dataclass
+class _WatchedAnswer:
+    """Holds the answer to the exercise's rules, but not the code that observes it."""
+
+    answer: Callable[..., Any]
+    watch: _Watch
+    returned: tuple[Any, ...] = field(default=())
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self.returned = ()
+        with self.watch if self.watch.names else nullcontext():
+            self.returned = (self.answer(*args, **kwargs),)
+        return self.returned[0]
+
+
+def _own_line(error: BaseException, exercise: Exercise, answer: Callable[..., Any]) -> str | None:
+    """The innermost line outside libraries, and outside an `observe` that may be written in a hidden test."""
+    home, observer = (getattr(getattr(f, "__code__", None), "co_filename", None) for f in (answer, exercise.observe))
+    for frame, number in reversed(list(traceback.walk_tb(error.__traceback__))):
+        code = frame.f_code
+        if code.co_filename == home or not (code.co_filename.startswith(_LIBRARIES) or code.co_filename == observer):
+            source = linecache.getline(code.co_filename, number).strip()
+            return f"line {number}, in {code.co_name}" + (f":  {source}" if source else "")
+    return None
+
+
+def attempt(exercise: Exercise, answer: Callable[..., Any], case: Case) -> Attempt:
+    watch = _Watch(frozenset(exercise.forbidden) | (AUTOGRAD_CALLS if exercise.by_hand else frozenset()))
+    watched = _WatchedAnswer(answer, watch)
+    result, error, line = None, None, None
+    with clean_state(), silenced() as printed:
+        try:
+            result = exercise.observe(watched, **case) if exercise.observe else watched(*case.values())
+        except BaseException as raised:  # exit() and an interrupt too: they must not show the test cell's source
+            error, line = raised, _own_line(raised, exercise, answer)
+        output = "" if printed.closed else printed.getvalue()
+    return Attempt(result, error, line, watched.returned, watch.seen, output)

@@ -1,0 +1,92 @@
+"""Finds the first way in which a result differs from the expected one: type, then size, then value."""
+
+from collections.abc import Mapping
+from collections.abc import Set as AbstractSet
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import torch
+
+from whygrad.checking.describe import dtype_name, kind, shape_text
+
+
+@dataclass(frozen=True)
+class Difference:
+    summary: str  # holds no values, so that it can be shown for a hidden case
+    got: Any
+    expected: Any
+    label: str = ""  # which of several labelled facts differs
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    relative: float | None
+    scale: float
+
+    def allows(self, got: torch.Tensor, expected: torch.Tensor, dtype: torch.dtype) -> bool:
+        relative = torch.finfo(dtype).eps ** (2 / 3) if self.relative is None else self.relative
+        close = torch.isclose(got.double(), expected.double(), relative, relative * self.scale, equal_nan=True)
+        return bool(close.all())
+
+
+def _values_differ(got: torch.Tensor, expected: torch.Tensor, dtype: torch.dtype, tolerance: Tolerance) -> str | None:
+    if tolerance.allows(got, expected, dtype) if dtype.is_floating_point else torch.equal(got, expected):
+        return None
+    if (got.isnan() & ~expected.isnan()).any():
+        return "there is a NaN where a number belongs"
+    if (got.isinf() & expected.isfinite()).any():
+        return "there is an inf where a finite number belongs"
+    return "the value is not right" if expected.numel() == 1 else "the values are not right"
+
+
+def _tensor_differs(got: torch.Tensor, expected: torch.Tensor, tolerance: Tolerance) -> str | None:
+    if got.shape != expected.shape:
+        return f"the shape is {shape_text(got)}, and should be {shape_text(expected)}"
+    if got.dtype != expected.dtype:
+        return f"the dtype is {dtype_name(got)}, and should be {dtype_name(expected)}"
+    return _values_differ(got.detach().to_dense(), expected.detach().to_dense(), expected.dtype, tolerance)
+
+
+def _unwrapped(value: Any) -> Any:
+    """A tensor or NumPy value with no dimensions may stand for a Python number or truth value."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
+def _summary(got: Any, expected: Any, tolerance: Tolerance) -> str | None:
+    if isinstance(expected, torch.Tensor):
+        if isinstance(got, torch.Tensor):
+            return _tensor_differs(got, expected, tolerance)
+    elif isinstance(expected, Real) and not isinstance(expected, bool):
+        if isinstance(number := _unwrapped(got), Real) and not isinstance(number, bool):
+            if isinstance(expected, int):
+                return None if number == expected else "the value is not right"
+            pair = torch.tensor([float(number), float(expected)], dtype=torch.float64)
+            # A Python float has usually passed through float32 on its way here.
+            return _values_differ(pair[0], pair[1], torch.float32, tolerance)
+    elif isinstance(_unwrapped(got), AbstractSet if isinstance(expected, AbstractSet) else type(expected)):
+        return None if _unwrapped(got) == expected else "the answer is not right"
+    if got is None:
+        return f"it is None, and should be {kind(expected)}"
+    return f"it is {kind(got)}, and should be {kind(expected)}"
+
+
+def difference(got: Any, expected: Any, tolerance: Tolerance) -> Difference | None:
+    if isinstance(expected, Mapping) and isinstance(got, Mapping):
+        for key in (key for key in expected if key in got):
+            if found := difference(got[key], expected[key], tolerance):
+                return Difference(found.summary, found.got, found.expected, f"{key} {found.label}".strip())
+        return None if set(got) == set(expected) else Difference("the keys are not right", list(got), list(expected))
+    if isinstance(expected, list | tuple) and isinstance(got, list | tuple):
+        if len(got) != len(expected):
+            return Difference(f"its length is {len(got)}, and should be {len(expected)}", got, expected)
+        for index, pair in enumerate(zip(got, expected, strict=True)):
+            if found := difference(*pair, tolerance):
+                where = f"item {index}, {found.label}".rstrip(", ")
+                return Difference(f"in {where}, {found.summary}", got, expected)
+        return None
+    try:
+        summary = _summary(got, expected, tolerance)
+    except Exception:  # a tensor with no data, or an object whose == raises
+        summary = f"it cannot be compared with {kind(expected)}"
+    return Difference(summary, got, expected) if summary else None

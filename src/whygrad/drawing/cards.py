@@ -1,0 +1,53 @@
+"""Short messages, as HTML and as plain text."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+from whygrad.drawing.palette import THEME_CSS, Colour, paint
+
+
+def prose(text: str) -> str:
+    """HTML in which `backticks` are code and all else is text."""
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text, quote=False))
+
+
+@dataclass(frozen=True)
+class Card:
+    colour: Colour
+    headline: str
+    explanation: str = ""
+    rows: Sequence[tuple[str, str]] = ()
+    link: tuple[str, str] | None = None  # words, address
+    closing: str = ""
+
+    def _table(self) -> str:
+        width = max((len(label) for label, _ in self.rows), default=0) + 2
+        return "\n".join(label.ljust(width) + value.replace("\n", "\n" + " " * width) for label, value in self.rows)
+
+    def text(self) -> str:
+        parts = (textwrap.fill(self.explanation, 100), self._table(), ": ".join(self.link or ()), self.closing)
+        return "\n".join([self.headline, *(textwrap.indent(part, "  ") for part in parts if part)])
+
+    def html(self) -> str:
+        parts = [f'<b style="color:{paint(self.colour)}">{prose(self.headline)}</b>']
+        if self.explanation:
+            parts.append(f'<div style="margin-top:4px">{prose(self.explanation)}</div>')
+        if self.rows:
+            style = "margin:8px 0;padding:0;border:0;background:none;white-space:pre-wrap;line-height:1.4"
+            parts.append(f'<pre style="{style}">{escape(self._table())}</pre>')
+        footer = [prose(self.closing)] * bool(self.closing)
+        if self.link:
+            words, address = map(escape, self.link)
+            footer.insert(0, f'<a href="{address}" style="color:{paint("value")}">{words}</a>.')
+        if footer:
+            parts.append(f'<div style="margin-top:4px">{" ".join(footer)}</div>')
+        style = (
+            f"border-left:4px solid {paint(self.colour)};padding:4px 12px;margin:4px 0;line-height:1.5;max-width:56em"
+        )
+        return f'<div class="wg" style="{style}"><style>{THEME_CSS}</style>{"".join(parts)}</div>'
+
+    def bundle(self) -> dict[str, str]:
+        return {"text/plain": self.text(), "text/html": self.html()}

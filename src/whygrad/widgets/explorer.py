@@ -1,0 +1,53 @@
+"""A widget: controls, a pure function from their values to data, and a drawing of that data."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import ipywidgets
+
+from whygrad.drawing.svg import Picture
+from whygrad.widgets.controls import Control
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explorer:
+    """`controls` are keyed by the parameters of `compute`."""
+
+    name: str
+    controls: Mapping[str, Control]
+    compute: Callable[..., Any]
+    draw: Callable[[Any], Picture]
+    reset: str = "Back to the thread's values"
+
+    def start(self) -> dict[str, Any]:
+        return {name: control.value for name, control in self.controls.items()}
+
+
+class ExplorerView(ipywidgets.VBox):
+    def __init__(self, explorer: Explorer, render: Callable[..., Picture]) -> None:
+        self._explorer, self._render, self._resetting = explorer, render, False
+        self.controls = {name: control.build() for name, control in explorer.controls.items()}
+        self.picture = ipywidgets.HTML().add_class("wg-picture")
+        self.reset_button = ipywidgets.Button(description=explorer.reset, icon="undo", layout={"width": "max-content"})
+        self.reset_button.add_class("wg-reset").on_click(self._reset)
+        for control in self.controls.values():
+            control.observe(self._redraw, "value")
+        panel = ipywidgets.Box(list(self.controls.values()), layout={"flex_flow": "row wrap", "max_width": "764px"})
+        super().__init__([panel, self.picture, self.reset_button])
+        self.add_class("wg-explorer")
+        self._redraw()
+
+    def _redraw(self, _: Any = None) -> None:
+        if not self._resetting:
+            self.shown = self._render(**{name: control.value for name, control in self.controls.items()})
+            self.picture.value = self.shown.svg()
+
+    def _reset(self, _: Any) -> None:
+        self._resetting = True
+        try:
+            for name, value in self._explorer.start().items():
+                self.controls[name].value = value
+        finally:
+            self._resetting = False
+        self._redraw()

@@ -1,0 +1,37 @@
+"""The claims of lesson 01."""
+
+import pytest
+
+from tests.support.lessons import numbers_in, saved_output
+from whygrad._exhibits import run_apart
+from whygrad.lessons.leaves.widgets import WIDGETS, make_weights, retain
+
+
+def test_the_thread_is_reproduced():
+    assert saved_output("01_leaves", "reproduce") == "[None, None, None, None]"
+    for cell in ("whole-gradient", "by-hand"):
+        assert numbers_in(saved_output("01_leaves", cell)) == [0.0418, 0.8390, 0.0057, -0.8865]
+    assert saved_output("01_leaves", "retain-first") == "None"
+    assert saved_output("01_leaves", "too-late") == "(None, tensor(1.))"
+
+
+@pytest.mark.parametrize("logits", [(0.0, 3.0, -2.0, 1.0), (5.0, -5.0, 5.0, -5.0), (0.0, 0.0, 0.0, 0.0)])
+@pytest.mark.parametrize("retained", [None, "logits", "first", "probs", "picked", "loss"])
+@pytest.mark.parametrize("too_late", [False, True])
+def test_only_the_leaf_and_a_tensor_retained_in_time_on_the_way_get_a_grad(logits, retained, too_late):
+    run = run_apart(retain, retained=retained, too_late=too_late, **dict(zip("abcd", logits, strict=True)))
+    kept = {retained} - {None, "first"} if not too_late else set()
+    assert {name for name, seen in run.tensors.items() if seen.grad is not None} == {"logits"} | kept
+
+
+@pytest.mark.parametrize("scale", [0.01, 1.0])
+def test_weights_learn_only_when_the_flag_comes_last_or_the_cast_does_nothing(scale):
+    recipes = WIDGETS[1].controls["recipe"].extremes()
+    made = {recipe: run_apart(make_weights, recipe=recipe, scale=scale) for recipe in recipes}
+    assert len(made) == 8
+    assert [recipe for recipe in recipes if made[recipe].weights.grad is not None] == [
+        "(source * scale).requires_grad_()",
+        "torch.nn.Parameter(source * scale)",
+        "(source * scale).requires_grad_().float()",
+    ]
+    assert all(one.optimizer_accepts == (one.weights.made_by is None) for one in made.values())

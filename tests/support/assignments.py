@@ -1,0 +1,73 @@
+"""The exercises as solutions/ has them, run in this process."""
+
+import contextlib
+import importlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from unittest import mock
+
+import nbformat
+
+from whygrad import Exercise, _tutor
+from whygrad.lessons import LESSONS, catalogue
+
+ROOT = Path(__file__).resolve().parents[2]
+GRADED_LESSONS = [lesson for lesson in LESSONS.values() if catalogue.entries(lesson, "exercises")]
+
+
+@cache
+def cells_of(folder, lesson):
+    notebook = nbformat.read(ROOT / folder / lesson.id / lesson.exercise_file, as_version=4)
+    return {cell.id: cell for cell in notebook.cells}
+
+
+@dataclass(frozen=True)
+class Task:
+    lesson: object
+    exercise: Exercise
+
+    @property
+    def name(self):
+        return self.exercise.name
+
+    def source(self, part, folder="solutions"):
+        cell = cells_of(folder, self.lesson).get(f"{self.name}-{part}")
+        return cell.source if cell else ""
+
+    def define(self, answer_source):
+        """Runs only the first cell and this exercise's own, since each must stand alone."""
+        namespace = {}
+        exec(cells_of("solutions", self.lesson)["setup"].source, namespace)
+        exec(self.source("given"), namespace)
+        exec(answer_source, namespace)
+        return namespace[self.name]
+
+    def solution(self):
+        return self.define(self.source("answer"))
+
+    def results(self, answer):
+        """What each check of the test cell reports, visible and hidden, up to the first that fails."""
+        bundles = []
+        with (
+            mock.patch.object(_tutor, "emit", bundles.append),
+            mock.patch.dict("os.environ", NBGRADER_EXECUTION="autograde"),
+            contextlib.suppress(_tutor.NotPassed),
+        ):
+            exec(self.source("test"), {self.name: answer})
+        return [bundle[_tutor.RESULT_TYPE] | {"text": bundle["text/plain"]} for bundle in bundles]
+
+    def earns_points(self, answer):
+        return self.results(answer)[-1]["outcome"] == "passed"
+
+    def samples(self):
+        """The lesson's module in tests/exercises/answers/."""
+        return importlib.import_module(f"tests.exercises.answers.{self.lesson.id[3:]}")
+
+    def sample_answers(self, kind):
+        """Functions named `<exercise>__<kind>__<what sets it apart>`."""
+        prefix = f"{self.name}__{kind}__"
+        return {name.removeprefix(prefix): f for name, f in vars(self.samples()).items() if name.startswith(prefix)}
+
+
+TASKS = [Task(lesson, entry) for lesson, entry in catalogue.everything("exercises") if isinstance(entry, Exercise)]

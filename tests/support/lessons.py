@@ -1,0 +1,36 @@
+"""The saved lessons, and what their cells printed."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+import nbformat
+
+ROOT = Path(__file__).resolve().parents[2]
+LESSON_IDS = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
+NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*(?:e[-+]?\d+)?")
+
+
+@cache
+def saved_lesson(lesson_id):
+    return nbformat.read(ROOT / "notebooks" / f"{lesson_id}.ipynb", as_version=4)
+
+
+def printed(cell):
+    """The text of a cell's outputs. Warnings are left out: some are shown only once."""
+    texts = [
+        f"{output.ename}: {output.evalue}"
+        if output.output_type == "error"
+        else output.get("text") or output.data["text/plain"]
+        for output in cell.get("outputs", ())
+        if output.get("name") != "stderr"
+    ]
+    return "\n".join(text.rstrip() for text in texts)
+
+
+def saved_output(lesson_id, cell_id):
+    return printed(next(cell for cell in saved_lesson(lesson_id).cells if cell.id == cell_id))
+
+
+def numbers_in(text):
+    return [float(number) for number in NUMBER.findall(text)]

@@ -1,0 +1,80 @@
+"""Runs lessons and saves their outputs, and generates exercises/ from solutions/.
+
+python tools/refresh.py [LESSON ...] [--only lesson|exercises]
+"""
+
+import argparse
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from nbformat import NotebookNode
+
+from whygrad.lessons import LESSONS
+
+ROOT = Path(__file__).resolve().parent.parent
+_WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+_KERNEL_FILE = re.compile(r"\S*ipykernel_\d+[/\\]\d+\.py")
+_INSTALLED = re.compile(r"\S*[/\\]site-packages[/\\]")
+_BUILD_PATH = re.compile(r" ?\(Triggered internally at [^)]*\)")
+
+
+def _portable(text: str) -> str:
+    return _BUILD_PATH.sub("", _INSTALLED.sub("", _KERNEL_FILE.sub("<cell>", text)))
+
+
+def _keep_still_forms(notebook: NotebookNode) -> None:
+    """With no kernel, a widget's view shows an error where its still form would show the picture."""
+    notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
+    for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
+        output.get("data", {}).pop(_WIDGET_VIEW, None)
+        if output.output_type == "stream":
+            output.text = _portable(output.text)
+        elif output.output_type == "error":
+            output.traceback = [f"{output.ename}: {_portable(output.evalue)}"]
+
+
+def executed_lesson(lesson_id: str) -> NotebookNode:
+    """Runs in an empty folder, so that nobody's progress is saved into the lesson."""
+    notebook = nbformat.read(ROOT / "notebooks" / f"{lesson_id}.ipynb", as_version=4)
+    with tempfile.TemporaryDirectory() as folder:
+        options = dict(timeout=300, record_timing=False, store_widget_state=False, coalesce_streams=True)
+        NotebookClient(notebook, resources={"metadata": {"path": folder}}, **options).execute()
+    _keep_still_forms(notebook)
+    return notebook
+
+
+def generate_exercises(lesson_ids: list[str], destination: Path) -> None:
+    """Runs nbgrader in a scratch course, so that no gradebook is touched."""
+    with tempfile.TemporaryDirectory() as folder:
+        course = Path(folder)
+        for lesson_id in lesson_ids:
+            skip = shutil.ignore_patterns(".*", "__pycache__")
+            shutil.copytree(ROOT / "solutions" / lesson_id, course / "source" / lesson_id, ignore=skip)
+        command = [sys.executable, "-m", "nbgrader", "generate_assignment", "*", "--no-db", "--log-level=ERROR"]
+        subprocess.run(command, cwd=course, check=True)
+        shutil.copytree(course / "release", destination, dirs_exist_ok=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("lessons", nargs="*", metavar="LESSON", help="such as 01_leaves; the default is all")
+    parser.add_argument("--only", choices=["lesson", "exercises"])
+    arguments = parser.parse_args()
+    lesson_ids = arguments.lessons or list(LESSONS)
+    if unknown := [name for name in lesson_ids if name not in LESSONS]:
+        parser.error(f"no lesson is named {unknown[0]}; the lessons are {', '.join(LESSONS)}")
+    if arguments.only != "exercises":
+        for lesson_id in lesson_ids:
+            nbformat.write(executed_lesson(lesson_id), ROOT / "notebooks" / f"{lesson_id}.ipynb")
+    if arguments.only != "lesson" and (graded := [name for name in lesson_ids if LESSONS[name].exercise_file]):
+        generate_exercises(graded, ROOT / "exercises")
+
+
+if __name__ == "__main__":
+    main()
