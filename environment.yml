@@ -12,6 +12,7 @@ dependencies:
   - matplotlib-base>=3.8
   - nbgrader>=0.9.5,<0.10
   - pyyaml>=6
+  - sqlalchemy>=2,<2.2
   - pip
   - pip:
       - -e .[cluster,test]

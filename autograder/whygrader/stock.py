@@ -10,8 +10,7 @@ from nbgrader.preprocessors import ClearHiddenTests, ClearMarkScheme
 from traitlets.config import Config
 
 from whygrad._commands.copy import CELL_SECONDS
-
-CHECK_RESULT = "application/vnd.whygrad.check+json"
+from whygrad._commands.kernel import CHECK_RESULT
 
 
 def configure(c: Config, root: Path) -> None:

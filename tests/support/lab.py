@@ -21,7 +21,7 @@ from tests.support.lab_server import Server, serve
 REPOSITORY = Path(__file__).resolve().parents[2]
 WIDTH, HEIGHT = 1366, 768
 THEMES = {"light": "JupyterLab Light", "dark": "JupyterLab Dark"}
-PATIENCE_MS = 180_000
+PATIENCE_MS = 120_000
 
 _OPEN = """async ([path, kernel]) => {
     const kernelPreference = kernel ? undefined : {shouldStart: false, canStart: false};

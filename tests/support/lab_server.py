@@ -48,7 +48,7 @@ def serve(folder: Path, command: Sequence[str] = STOCK_LAB) -> Iterator[Server]:
     """Run `command`, which takes JupyterLab's options, in `folder`."""
     with tempfile.TemporaryDirectory(prefix="whygrad-lab-") as temporary:
         home = Path(temporary)
-        if command is STOCK_LAB:
+        if "jupyterlab" in command:  # `whygrad start` has to do this itself
             _decline_news(home / "JUPYTERLAB_SETTINGS_DIR")
         environment = os.environ | {name: str(home / name) for name in FOLDERS}
         with (home / "log").open("w") as log:

@@ -1,0 +1,150 @@
+"""Reads an exercise notebook as the grader will see it: with its locked cells as they were handed out."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from nbformat import NotebookNode, from_dict
+from nbgrader import utils
+
+from whygrad._commands import CommandError
+from whygrad._folders import shipped_course
+
+MOST_MEGABYTES = 100
+SAVE_AGAIN = "Open it in JupyterLab and save it again, or take an earlier copy from .ipynb_checkpoints/ beside it."
+
+
+@dataclass(frozen=True)
+class Cell:
+    node: NotebookNode
+    number: int  # its place in the notebook, from 1; 0 if it is missing
+    fault: str = ""  # why a test cell cannot be trusted to run
+
+    @property
+    def id(self) -> str:
+        return self.node.metadata.get("nbgrader", {}).get("grade_id", "")
+
+    @property
+    def points(self) -> float:
+        return float(self.node.metadata.nbgrader.points) if utils.is_grade(self.node) else 0
+
+    @property
+    def is_test(self) -> bool:
+        return utils.is_grade(self.node) and not utils.is_solution(self.node)
+
+    @property
+    def is_written(self) -> bool:
+        return utils.is_grade(self.node) and utils.is_solution(self.node)
+
+    @property
+    def is_as_released(self) -> bool:
+        return self.node.metadata.get("nbgrader", {}).get("checksum") == utils.compute_checksum(self.node)
+
+
+def read_exercises(path: Path) -> tuple[list[Cell], list[str]]:
+    """The cells, and notes on what was amiss with them."""
+    cells = _read_cells(path)
+    if not any(cell.is_test or cell.is_written for cell in cells):
+        raise CommandError(
+            f"{path} has no graded cells. Exercise notebooks are in exercises/. If this is one, its cells have lost "
+            "their metadata: paste your answers into a fresh copy."
+        )
+    notes: list[str] = []
+    cells = [_restored(cell, notes) for cell in _without_duplicates(cells, notes)]
+    return cells + _missing_tests(cells), notes
+
+
+def _read_json(path: Path) -> Any:
+    if path.is_dir():
+        raise CommandError(f"{path} is a folder. Name the .ipynb file in it.")
+    try:
+        if path.stat().st_size > MOST_MEGABYTES * 2**20:
+            raise CommandError(f"{path} is over {MOST_MEGABYTES} MB. Clear its outputs and save it again.")
+        content = path.read_bytes()
+    except FileNotFoundError:
+        raise CommandError(f"{path} does not exist. Check its name and its folder.") from None
+    except OSError as error:
+        raise CommandError(f"{path} cannot be read: {error.strerror}.") from None
+    if not content.strip():
+        raise CommandError(f"{path} is empty. {SAVE_AGAIN}")
+    try:
+        try:
+            return json.loads(content)  # which knows UTF-8, UTF-16 and byte order marks
+        except UnicodeDecodeError:
+            return json.loads(content.decode("cp1252"))
+    except (ValueError, RecursionError) as error:
+        if b'"cells"' in content[:1000].replace(b"\0", b"") or content.lstrip().startswith(b"{"):
+            cause = "it holds a git merge conflict" if b"\n<<<<<<< " in content else f"it is not valid JSON: {error}"
+            raise CommandError(f"{path} is damaged ({cause}). Take an earlier copy from .ipynb_checkpoints/.") from None
+        raise CommandError(f"{path} is not a Jupyter notebook. Name the .ipynb file, not an export of it.") from None
+
+
+def _read_cells(path: Path) -> list[Cell]:
+    notebook = _read_json(path)
+    if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
+        raise CommandError(f"{path} is JSON, but not a Jupyter notebook of format 4: it has no list of cells.")
+    cells = []
+    for number, stored in enumerate(notebook["cells"], start=1):
+        try:
+            source, metadata = "".join(stored["source"]), stored.get("metadata", {})
+            cell = Cell(from_dict(dict(cell_type=stored["cell_type"], source=source, metadata=metadata)), number)
+            if not isinstance(cell.id, str) or not cell.points >= 0 or (utils.is_grade(cell.node) and not cell.id):
+                raise ValueError
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise CommandError(f"{path} is damaged: cell {number} cannot be read. {SAVE_AGAIN}") from None
+        cells.append(cell)
+    return cells
+
+
+@cache
+def _shipped() -> list[list[Cell]]:
+    notebooks = []
+    for path in sorted(shipped_course().glob("exercises/*/*.ipynb")):
+        with suppress(CommandError):  # damage to another notebook is no reason to refuse this one
+            notebooks.append([cell for cell in _read_cells(path) if cell.id])
+    return notebooks
+
+
+def _checksum(cell: Cell) -> str | None:
+    return cell.node.metadata.get("nbgrader", {}).get("checksum")
+
+
+def _without_duplicates(cells: list[Cell], notes: list[str]) -> list[Cell]:
+    """Like nbgrader, this grades the last copy of a cell and runs the others as plain cells."""
+    last = {cell.id: cell.number for cell in cells}
+    plain = []
+    for cell in cells:
+        if cell.id and last[cell.id] != cell.number:
+            notes.append(f"Cell {last[cell.id]} and cell {cell.number} are both {cell.id}. Delete the spare one.")
+            cell = replace(cell, node=from_dict({**cell.node, "metadata": {}}))
+        plain.append(cell)
+    return plain
+
+
+def _restored(cell: Cell, notes: list[str]) -> Cell:
+    if not cell.id or not utils.is_locked(cell.node) or not _checksum(cell) or cell.is_as_released:
+        return cell
+    originals = (original for notebook in _shipped() for original in notebook)
+    if original := next((other for other in originals if _checksum(other) == _checksum(cell)), None):
+        notes.append(f"The locked cell {cell.id} was changed. As in grading, the original counts.")
+        return replace(cell, node=original.node)
+    if cell.is_test:
+        return replace(cell, fault="Its test cell was changed, and grading uses the original. Use a fresh copy.")
+    notes.append(f"The locked cell {cell.id} was changed. Grading uses the original, so it may give other points.")
+    return cell
+
+
+def _missing_tests(cells: list[Cell]) -> list[Cell]:
+    """The test cells that were deleted from below their answers."""
+    present = {cell.id for cell in cells}
+    checksums = {_checksum(cell) for cell in cells if cell.id}
+    fault = "Its test cell is missing. Paste your answers into a fresh copy."
+    return [
+        Cell(test.node, 0, fault)
+        for notebook in _shipped()
+        for answer, test in zip(notebook, notebook[1:], strict=False)
+        if test.is_test and test.id not in present and _checksum(answer) in checksums
+    ]

@@ -1,0 +1,127 @@
+"""`whygrad check`: what a notebook's visible tests give, by nbgrader's own rule."""
+
+import re
+import sys
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbformat import from_dict
+from nbgrader.utils import determine_grade
+
+from whygrad._commands import CommandError
+from whygrad._commands.exercise_notebook import Cell, read_exercises
+from whygrad._commands.kernel import CHECK_RESULT, CellRun, Kernel
+
+OUTCOMES = {"wrong": "wrong", "error": "error", "not-attempted": "not attempted"}
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: str
+    points: float = 0
+    reason: str = ""
+
+
+def check_notebooks(paths: list[Path], timeout: float) -> int:
+    """The exit code: 0 if all pass, 1 if an exercise does not, 2 if a notebook could not be checked."""
+    codes = []
+    for path in paths:
+        if codes:
+            print()
+        try:
+            codes.append(0 if _check_notebook(path, timeout) else 1)
+        except CommandError as error:
+            print(f"whygrad: {error}", file=sys.stderr)
+            codes.append(2)
+    return max(codes)
+
+
+def _check_notebook(path: Path, timeout: float) -> bool:
+    cells, notes = read_exercises(path)
+    tests = [cell for cell in cells if cell.is_test]
+    written = [cell for cell in cells if cell.is_written]
+    width = max(len(_name(cell)) for cell in tests + written)
+    print(path)
+    results = []
+    with Kernel(path.resolve().parent, timeout) as kernel:
+        for cell, result in _results(cells, kernel, timeout, notes):
+            results.append(result)
+            print(f"  {_name(cell):{width}}  {result.outcome:13}  {result.points:g}/{cell.points:g}")
+            if result.reason:
+                print(textwrap.indent(result.reason, " " * 6))
+    for cell in written:
+        outcome = "not attempted" if cell.is_as_released or not cell.node.source.strip() else "written"
+        print(f"  {_name(cell):{width}}  {outcome:13}  -/{cell.points:g}, marked by hand")
+    for note in notes:
+        print(f"Note: {note}")
+    earned, possible = sum(result.points for result in results), sum(cell.points for cell in tests)
+    passed = sum(result.outcome == "passed" for result in results)
+    print(f"Visible tests: {earned:g}/{possible:g} points, {passed} of {len(tests)} passed. Grading adds hidden tests.")
+    return passed == len(tests) and not kernel.was_lost
+
+
+def _name(cell: Cell) -> str:
+    return _one_line(re.sub("-(test|answer)$", "", cell.id))
+
+
+def _results(cells: list[Cell], kernel: Kernel, timeout: float, notes: list[str]) -> Iterator[tuple[Cell, Result]]:
+    trouble = ""  # in the cell above, which is where a test's answer stands
+    for cell in cells:
+        if cell.fault or (cell.is_test and cell.node.cell_type != "code"):
+            yield cell, Result("not run", reason=cell.fault or "Its test cell is no longer a code cell.")
+        elif cell.node.cell_type == "code" and cell.node.source.strip():
+            run = kernel.run(cell.node.source)
+            if run.lost_kernel:
+                notes.append(f"Cell {cell.number} cost the kernel. Grading may stop there and give no points at all.")
+            if cell.is_test:
+                yield cell, _score(cell, run, timeout, trouble)
+                trouble = ""
+            elif problem := _problem(run, timeout):
+                trouble = f"Cell {cell.number}{f' ({cell.id})' if cell.id else ''} {problem}"
+                notes.append(trouble)
+
+
+def _score(cell: Cell, run: CellRun, timeout: float, trouble: str) -> Result:
+    if run.timed_out or run.lost_kernel:
+        return Result("timed out" if run.timed_out else "kernel died", reason=f"It {_problem(run, timeout)}")
+    points = determine_grade(from_dict({**cell.node, "outputs": run.outputs}))[0] or 0
+    problem = _problem(run, timeout)
+    warning = next((output.text for output in run.outputs if output.output_type == "stream"), "")
+    if points == cell.points and not problem and not warning:
+        return Result("passed", points)
+    for output in run.outputs:
+        verdict = output.get("data", {}).get(CHECK_RESULT, {})
+        if verdict.get("outcome") in OUTCOMES:
+            if verdict["outcome"] == "not-attempted":
+                return Result("error", points, trouble) if trouble else Result("not attempted", points)
+            return Result(OUTCOMES[verdict["outcome"]], points, _printable(output.data["text/plain"]))
+    if problem:
+        return Result("error", points, f"Its test {problem}")
+    if warning:
+        return Result("error", points, f"Its test wrote to stderr, which scores nothing: {_one_line(warning)}")
+    return Result("partly right", points)
+
+
+def _problem(run: CellRun, timeout: float) -> str:
+    if run.timed_out:
+        return f"ran for more than {timeout:g} s. Look for an endless loop, or allow more time with --timeout."
+    if run.lost_kernel:
+        return "killed the kernel. Look for exit(), a crash, or a tensor too large for memory."
+    for output in run.outputs:
+        if output.output_type == "error" and output.ename == "StdinNotImplementedError":
+            return "calls input(), and nobody is there to type when it is graded. Remove the call."
+        if output.output_type == "error" and output.ename != "NotImplementedError":  # which an untouched stub raises
+            return f"raised {output.ename}: {_one_line(output.evalue)}"
+    return ""
+
+
+def _printable(text: str) -> str:
+    """The learner's text may hold escape codes, which a terminal would obey."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", re.sub(r"\x1b\[[0-9;]*m", "", text)).rstrip()
+
+
+def _one_line(text: str) -> str:
+    line = " ".join(_printable(text[:1000]).split())
+    return line if len(line) <= 200 else f"{line[:200]}..."
