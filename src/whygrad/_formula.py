@@ -1,0 +1,39 @@
+"""`whygrad.formula`."""
+
+from typing import Any
+
+import torch
+
+from whygrad.autograd.formulas import Formula, formula_named, formula_of
+from whygrad.autograd.nodes import custom_class, saved_by
+from whygrad.drawing.formula_sheet import FormulaSheet
+
+_NO_NODE = (
+    "This tensor does not require grad, so it has no node and there is no formula. "
+    "Make what it comes from with requires_grad=True, and compute it outside no_grad()."
+)
+
+
+def formula(node: Any, /) -> FormulaSheet:
+    """What a node computes in backward, as mathematics and as the entry in torch's own derivatives.yaml.
+
+    `node` is a name such as "MulBackward0", a `grad_fn`, or a tensor, which stands for its `grad_fn`.
+    """
+    if isinstance(node, str):
+        return FormulaSheet(formula_named(node))
+    if isinstance(node, torch.Tensor):
+        if node.grad_fn is None:
+            return FormulaSheet(
+                formula_of("AccumulateGrad") if node.requires_grad else Formula("No grad_fn", explanation=_NO_NODE)
+            )
+        node = node.grad_fn
+    if node is None:
+        raise TypeError(
+            "formula() got None, which is the grad_fn of a leaf or of a tensor with no graph. Pass the tensor itself."
+        )
+    if isinstance(node, type) or not hasattr(node, "next_functions"):
+        raise TypeError(
+            f"formula() takes a name such as 'MulBackward0', a grad_fn or a tensor, not {type(node).__name__}."
+        )
+    # Nodes that Python has no class for, such as those of _foreach_ operators, still know their name.
+    return FormulaSheet(formula_of(node.name().rpartition("::")[2], saved_by(node), custom_class(node)))

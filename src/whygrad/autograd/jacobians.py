@@ -1,0 +1,68 @@
+"""A function's Jacobian, and its product with a vector, both by real backward passes on a private graph."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from whygrad.autograd.copies import Copies
+from whygrad.autograd.nodes import upstream
+from whygrad.autograd.recorder import undisturbed
+
+MOST_ELEMENTS = 32
+
+
+@dataclass(frozen=True)
+class Jacobian:
+    x_shape: tuple[int, ...]
+    y_shape: tuple[int, ...]
+    x: list[float]
+    y: list[float]
+    rows: list[list[float]]  # one for each element of y
+    connected: bool
+    backward: Callable[[Sequence[float]], list[float]]  # from the flat vector to the flat gradient
+
+
+def jacobian_at(function: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor) -> Jacobian:
+    _require_drawable(x, "x")
+    if not x.is_floating_point():
+        raise TypeError(
+            f"x holds {x.dtype}, and jacobian() needs real floating-point numbers. Write 1.0 for 1, or pass x.float()."
+        )
+    # The graph saves copies, so it still works after the learner changes a tensor that the function closed over.
+    with (
+        undisturbed(),
+        torch.autograd.graph.saved_tensors_hooks(lambda saved: saved.detach().clone(), lambda saved: saved),
+    ):
+        leaf = x.detach().clone().requires_grad_()
+        y = Copies({}).of(function, "", "attribute")(leaf.clone())
+    _require_drawable(y, "the function's result")
+    if y.is_complex():
+        raise TypeError("The function's result is complex. Return torch.view_as_real of it.")
+
+    def backward(vector: Sequence[float]) -> list[float]:
+        if not y.requires_grad:
+            return [0.0] * leaf.numel()
+        with undisturbed():
+            seed = torch.tensor(vector, dtype=torch.float64).to(y).reshape(y.shape)
+            (gradient,) = torch.autograd.grad(y, leaf, seed, retain_graph=True, materialize_grads=True)
+        return gradient.detach().flatten().tolist()
+
+    connected = any(getattr(node, "variable", None) is leaf for node in upstream([y.grad_fn]))
+    rows = [backward(one_hot(row, y.numel())) for row in range(y.numel())]
+    flat_x, flat_y = (tensor.detach().flatten().double().tolist() for tensor in (leaf, y))
+    return Jacobian(tuple(x.shape), tuple(y.shape), flat_x, flat_y, rows, connected, backward)
+
+
+def one_hot(position: int, length: int) -> list[float]:
+    return [float(n == position) for n in range(length)]
+
+
+def _require_drawable(tensor: object, name: str) -> None:
+    if not isinstance(tensor, torch.Tensor):
+        raise TypeError(f"jacobian() needs {name} to be one tensor, and it is {type(tensor).__name__}.")
+    if not 0 < tensor.numel() <= MOST_ELEMENTS:
+        raise ValueError(
+            f"jacobian() draws 1 to {MOST_ELEMENTS} elements each way, and {name} has {tensor.numel():,}. "
+            "Try the same function on a smaller example."
+        )

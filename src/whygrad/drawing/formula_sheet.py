@@ -1,0 +1,77 @@
+"""A node's formula as HTML and as plain text. The HTML needs no style sheet, so an untrusted notebook shows it too."""
+
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+from whygrad.autograd.formulas import Formula
+from whygrad.autograd.rules import Rule
+from whygrad.drawing.svg import escaped
+
+_G = "g = ∂L/∂y is the gradient that comes in, and L is what backward was called on."
+_SUM = "Σ adds up along the dimensions that the operation works on."
+_BROADCAST = "If an input was broadcast, torch then sums its gradient back to that input's shape."
+MATHS_STYLE = "font-family:Cambria,Georgia,'DejaVu Serif',serif;font-size:1.15em"
+
+
+@dataclass(frozen=True, repr=False)
+class FormulaSheet:
+    _formula: Formula
+
+    def __repr__(self) -> str:
+        formula = self._formula
+        parts = [formula.node]
+        for rule in formula.rules:
+            lines = [f"  {label:<10}{equation}" for label, equation in _equations(rule)]
+            parts.append("\n".join([f"  {rule.case}:", *lines] if rule.case else lines))
+        parts.append(textwrap.fill(_prose(formula), 100))
+        if formula.entry:
+            parts.append(f"{_origin(formula)}:\n{formula.entry.text}")
+        return "\n\n".join(filter(None, [*parts, formula.code]))
+
+    def _repr_html_(self) -> str:
+        heading = f'<div style="font-size:1.1em;margin-bottom:6px"><b>{escaped(self._formula.node)}</b></div>'
+        frame = "border-left:3px solid #c9741f;padding:4px 14px;max-width:760px"
+        return f'<div class="wg" style="{frame}">{heading}{formula_html(self._formula)}</div>'
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+
+def formula_html(formula: Formula, *, entry_open: bool = True) -> str:
+    parts = []
+    for rule in formula.rules:
+        if rule.case:
+            parts.append(f'<div style="margin-top:6px"><i>{escaped(rule.case)}</i></div>')
+        parts += [
+            f'<div style="margin:2px 0"><span style="display:inline-block;width:6em">{label}</span>'
+            f'<span style="{MATHS_STYLE}">{escaped(equation)}</span></div>'
+            for label, equation in _equations(rule)
+        ]
+    parts.append(f'<div style="margin:8px 0">{escaped(_prose(formula))}</div>')
+    if formula.entry:
+        opened = " open" if entry_open else ""
+        parts.append(f"<details{opened}><summary>{_origin(formula)}</summary>{_code(formula.entry.text)}</details>")
+    return "".join(parts) + (_code(formula.code) if formula.code else "")
+
+
+def _equations(rule: Rule) -> list[tuple[str, str]]:
+    gradients = [f"∂L/∂{letter} = {gradient}" for letter, gradient in rule.backward.items()]
+    return [("forward", f"y = {rule.forward}"), ("backward", gradients[0]), *(("", line) for line in gradients[1:])]
+
+
+def _prose(formula: Formula) -> str:
+    if not formula.rules:
+        return formula.explanation
+    first = formula.rules[0]
+    sums = any("Σ" in equation for _, equation in _equations(first))
+    return " ".join(filter(None, [first.says, _G, _SUM * sums, _BROADCAST * formula.broadcasts]))
+
+
+def _origin(formula: Formula) -> str:
+    assert formula.entry
+    return f"Torch's own entry, at line {formula.entry.lineno} of torchgen/packaged/autograd/derivatives.yaml"
+
+
+def _code(code: str) -> str:
+    return f'<pre style="margin:6px 0;white-space:pre-wrap;font-size:12px">{escaped(code)}</pre>'

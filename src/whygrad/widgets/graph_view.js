@@ -1,0 +1,145 @@
+// The controls of a live graph. All drawing, and all escaping, happens in the kernel.
+
+const PANEL_WIDTH = 290; // the least that the details need, to sit beside the picture
+
+const TEMPLATE = `
+  <div class="wg-toolbar">
+    <span class="wg-stepper">
+      <button data-do="start">Start</button>
+      <button data-do="back">&lsaquo; Back</button>
+      <button data-do="next">Next &rsaquo;</button>
+      <input type="range" min="0" aria-label="Step of backward">
+      <output></output>
+    </span>
+    <button data-do="open">Open the fold</button>
+    <button data-do="close">Close the fold</button>
+  </div>
+  <div class="wg-stage">
+    <div class="wg-picture"></div>
+    <div class="wg-details" aria-live="polite"></div>
+  </div>`;
+
+function render({ model, el }) {
+  el.classList.add("wg", "wg-explorer", "wg-graph");
+  el.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes the arrow keys to move between cells
+  el.innerHTML = TEMPLATE;
+  const [picture, details, stage, slider] = [".wg-picture", ".wg-details", ".wg-stage", "input"].map((s) => el.querySelector(s));
+  const button = (name) => el.querySelector(`[data-do=${name}]`);
+  const boxes = () => [...picture.querySelectorAll("[data-box]")];
+  const shown = () => model.get("shown");
+  const same = (a, b) => a.step === b.step && a.selected === b.selected && `${a.opened}` === `${b.opened}`;
+
+  // One question is under way at a time, so a fast drag skips to its end and leaves no backlog.
+  let wanted = model.get("wanted");
+  function ask() {
+    if (same(model.get("wanted"), shown().answers) && !same(wanted, shown().answers)) {
+      model.set("wanted", wanted);
+      model.save_changes();
+    }
+  }
+  function want(change) {
+    wanted = { ...wanted, ...change };
+    showControls();
+    ask();
+  }
+
+  const sceneIsCurrent = () => `${wanted.opened}` === `${shown().answers.opened}`;
+  const goTo = (step) => want({ step: Math.max(0, Math.min(step, shown().moves + 1)), selected: null });
+  const select = (selected) => sceneIsCurrent() && want({ selected });
+  const canOpen = () => sceneIsCurrent() && shown().folds.includes(wanted.selected);
+  const actions = {
+    start: () => goTo(0),
+    back: () => goTo(wanted.step - 1),
+    next: () => goTo(wanted.step + 1),
+    open: () => canOpen() && want({ opened: [...wanted.opened, wanted.selected], selected: null }),
+    close: () => wanted.opened.length && want({ opened: wanted.opened.slice(0, -1), selected: wanted.opened.at(-1) }),
+  };
+
+  function showControls() {
+    const { moves, folds } = shown();
+    const place = wanted.step === 0 ? "before backward" : wanted.step > moves ? "after backward" : `step ${wanted.step} of ${moves}`;
+    slider.max = moves + 1;
+    slider.value = wanted.step;
+    slider.setAttribute("aria-valuetext", place);
+    el.querySelector("output").textContent = place;
+    el.querySelector(".wg-stepper").hidden = !moves;
+    button("open").hidden = button("close").hidden = !folds.length && !wanted.opened.length;
+    // Not `disabled`, which would drop the keyboard's focus.
+    const idle = { start: !wanted.step, back: !wanted.step, next: wanted.step > moves, open: !canOpen(), close: !wanted.opened.length };
+    for (const [name, value] of Object.entries(idle)) button(name).setAttribute("aria-disabled", value);
+  }
+
+  function arrange() {
+    const beside = el.clientWidth >= shown().width + PANEL_WIDTH;
+    stage.classList.toggle("wg-beside", beside);
+    const current = boxes()[shown().answers.selected] ?? picture.querySelector("[data-running]");
+    details.style.marginTop = "";
+    if (!current) return;
+    const [box, frame] = [current, picture].map((element) => element.getBoundingClientRect());
+    if (box.top < frame.top + 70 || box.bottom > frame.bottom - 10) {
+      picture.scrollTop += box.top - frame.top - (frame.height - box.height) / 2;
+    }
+    if (beside) {
+      const top = current.getBoundingClientRect().top - frame.top - 40;
+      details.style.marginTop = `${Math.max(0, Math.min(top, frame.height - details.offsetHeight))}px`;
+    }
+  }
+
+  function show() {
+    const focused = boxes().indexOf(document.activeElement);
+    const scrolled = picture.scrollTop;
+    picture.innerHTML = shown().picture;
+    picture.scrollTop = scrolled;
+    details.innerHTML = shown().details;
+    picture.firstChild.setAttribute("role", "group"); // an image's parts are hidden from a screen reader
+    const all = boxes();
+    const { selected } = shown().answers;
+    const stop = all[focused >= 0 && sceneIsCurrent() ? (wanted.selected ?? focused) : selected] ?? all[0];
+    for (const [n, box] of all.entries()) {
+      box.setAttribute("role", "button");
+      box.setAttribute("aria-pressed", n === selected);
+      box.setAttribute("tabindex", box === stop ? 0 : -1);
+    }
+    if (focused >= 0) stop.focus({ preventScroll: true });
+    showControls();
+    arrange();
+  }
+
+  slider.addEventListener("input", () => goTo(slider.valueAsNumber));
+  el.addEventListener("click", ({ target, detail }) => {
+    const box = target.closest("[data-box]");
+    if (target.dataset.do) actions[target.dataset.do]();
+    else if (detail > 1) actions.open();
+    else if (picture.contains(target)) select(box ? Number(box.dataset.box) : null);
+  });
+  // On mousedown JupyterLab would move the focus to the cell.
+  picture.addEventListener("mousedown", (event) => event.target.closest("[data-box]") && event.stopPropagation());
+  picture.addEventListener("keydown", (event) => {
+    const last = boxes().length - 1;
+    const at = wanted.selected ?? boxes().indexOf(event.target);
+    const move = (by) => () => select(wanted.selected === null ? at : Math.max(0, Math.min(at + by, last)));
+    const choose = () => (canOpen() ? actions.open() : select(at));
+    const action = {
+      ArrowDown: move(1), ArrowRight: move(1), ArrowUp: move(-1), ArrowLeft: move(-1),
+      Home: () => select(0), End: () => select(last), Enter: choose, " ": choose,
+      Escape: () => (wanted.selected === null ? actions.close() : select(null)),
+    }[event.key];
+    if (!action || at < 0 || event.shiftKey || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    action();
+  });
+
+  // Another view of the same graph may be the one that asks.
+  model.on("change:wanted", () => (wanted = model.get("wanted")));
+  model.on("change:shown", () => {
+    show();
+    ask();
+  });
+  const resizes = new ResizeObserver(() => requestAnimationFrame(arrange));
+  resizes.observe(el);
+  show();
+  return () => resizes.disconnect();
+}
+
+export default { render };

@@ -1,0 +1,56 @@
+"""The Jacobian, with a box for each entry of the vector."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import ipywidgets
+
+from whygrad.autograd.jacobians import Jacobian, one_hot
+from whygrad.drawing.jacobian_picture import element_names, jacobian_picture
+
+
+class JacobianView(ipywidgets.VBox):
+    def __init__(self, jacobian: Jacobian, vector: Sequence[float]) -> None:
+        self._jacobian, self._filling = jacobian, False
+        names = element_names("v", jacobian.y_shape)
+        self.entries = [
+            ipywidgets.FloatText(
+                weight,
+                description=name,
+                continuous_update=True,
+                style={"description_width": "initial"},
+                layout={"width": f"{84 + 7 * len(name)}px"},
+            )
+            for name, weight in zip(names, vector, strict=True)
+        ]
+        for entry in self.entries:
+            entry.observe(self._redraw, "value")
+        self.ones = ipywidgets.Button(description="All ones", layout={"width": "max-content"})
+        self.ones.on_click(lambda _: self._fill([1.0] * len(names)))
+        self.next_row = ipywidgets.Button(description="One-hot: next row", layout={"width": "max-content"})
+        self.next_row.on_click(self._pick_next_row)
+        self.picture = ipywidgets.HTML().add_class("wg-picture")
+        controls = ipywidgets.Box(
+            [*self.entries, self.ones, self.next_row], layout={"flex_flow": "row wrap", "max_width": "764px"}
+        )
+        super().__init__([controls, self.picture])
+        self.add_class("wg-explorer")
+        self._redraw()
+
+    def _vector(self) -> list[float]:
+        return [entry.value for entry in self.entries]
+
+    def _pick_next_row(self, _: Any) -> None:
+        rows = [one_hot(row, len(self.entries)) for row in range(len(self.entries))]
+        self._fill(rows[(rows.index(self._vector()) + 1) % len(rows)] if self._vector() in rows else rows[0])
+
+    def _fill(self, vector: Sequence[float]) -> None:
+        self._filling = True
+        for entry, weight in zip(self.entries, vector, strict=True):
+            entry.value = weight
+        self._filling = False
+        self._redraw()
+
+    def _redraw(self, _: Any = None) -> None:
+        if not self._filling:
+            self.picture.value = jacobian_picture(self._jacobian, self._vector()).svg()
