@@ -8,6 +8,7 @@ const TEMPLATE = `
       <button data-do="start">Start</button>
       <button data-do="back">&lsaquo; Back</button>
       <button data-do="next">Next &rsaquo;</button>
+      <button data-do="end" class="wg-reset">End</button>
       <input type="range" min="0" aria-label="Step of backward">
       <output></output>
     </span>
@@ -51,6 +52,7 @@ function render({ model, el }) {
     start: () => goTo(0),
     back: () => goTo(wanted.step - 1),
     next: () => goTo(wanted.step + 1),
+    end: () => goTo(shown().moves + 1),
     open: () => canOpen() && want({ opened: [...wanted.opened, wanted.selected], selected: null }),
     close: () => wanted.opened.length && want({ opened: wanted.opened.slice(0, -1), selected: wanted.opened.at(-1) }),
   };
@@ -65,7 +67,8 @@ function render({ model, el }) {
     el.querySelector(".wg-stepper").hidden = !moves;
     button("open").hidden = button("close").hidden = !folds.length && !wanted.opened.length;
     // Not `disabled`, which would drop the keyboard's focus.
-    const idle = { start: !wanted.step, back: !wanted.step, next: wanted.step > moves, open: !canOpen(), close: !wanted.opened.length };
+    const [first, over] = [wanted.step === 0, wanted.step > moves];
+    const idle = { start: first, back: first, next: over, end: over, open: !canOpen(), close: !wanted.opened.length };
     for (const [name, value] of Object.entries(idle)) button(name).setAttribute("aria-disabled", value);
   }
 
