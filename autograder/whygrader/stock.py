@@ -7,6 +7,7 @@ import nbformat
 from nbformat import NotebookNode
 from nbgrader import utils
 from nbgrader.preprocessors import ClearHiddenTests, ClearMarkScheme
+from traitlets import List
 from traitlets.config import Config
 
 from whygrad._commands.copy import CELL_SECONDS
@@ -47,6 +48,7 @@ class HideMarkScheme(ClearMarkScheme):
     """Takes marking guides out of feedback: autograde restores them with the locked cells."""
 
     enforce_metadata = False
+    display_data_priority = List(config=True)  # unused, but the HTML exporter sets it and would warn
 
     def preprocess_cell(self, cell: NotebookNode, resources: Any, cell_index: int) -> tuple[NotebookNode, Any]:
         return super().preprocess_cell(cell, resources, cell_index) if _is_instructors(cell) else (cell, resources)
@@ -56,6 +58,7 @@ class HideTests(ClearHiddenTests):
     """Takes hidden tests out of feedback: their source, and every output that could quote it or its inputs."""
 
     enforce_metadata = False
+    display_data_priority = List(config=True)
 
     def preprocess_cell(self, cell: NotebookNode, resources: Any, cell_index: int) -> tuple[NotebookNode, Any]:
         if cell.cell_type == "code" and _is_instructors(cell) and self.begin_test_delimeter in cell.source:

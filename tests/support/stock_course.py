@@ -26,12 +26,12 @@ def exercise_notebook(lesson, folder="exercises"):
 
 
 def solved_notebook(lesson):
-    """The release, with the solutions typed into its code cells."""
+    """The release, with the solutions typed into its code cells and a few words into the others."""
     notebook = exercise_notebook(lesson)
     solutions = {cell.id: cell.source for cell in exercise_notebook(lesson, "solutions").cells}
     for cell in notebook.cells:
-        if cell.cell_type == "code" and cell.metadata.get("nbgrader", {}).get("solution"):
-            cell.source = solutions[cell.id]
+        if cell.metadata.get("nbgrader", {}).get("solution"):
+            cell.source = solutions[cell.id] if cell.cell_type == "code" else "An answer in words."
     return notebook
 
 

@@ -1,0 +1,82 @@
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.lessons import LESSON_IDS, saved_lesson
+
+every_lesson = pytest.mark.parametrize("lesson_id", LESSON_IDS)
+CONTROLS = ".noUi-handle, .widget-toggle-button:not(.mod-active), input[type=checkbox], select"
+LONG = 60_000
+
+
+def move(control):
+    if control.evaluate("node => node.matches('select')"):
+        control.select_option(index=control.evaluate("node => (node.selectedIndex + 1) % node.length"))
+    elif control.evaluate("node => node.matches('.noUi-handle')"):
+        at_the_end = control.get_attribute("aria-valuenow") == control.get_attribute("aria-valuemax")
+        control.press("ArrowLeft" if at_the_end else "ArrowRight")
+    else:
+        control.click()
+
+
+def comes_true(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+def assert_redraws_and_resets(notebook, explorer):
+    picture = explorer.locator(".wg-picture")
+    expect(picture.locator("svg").first).to_be_visible(timeout=LONG)
+    start = picture.inner_html()
+    # A control may have no effect at the starting values, and that can be the lesson's point.
+    for control in explorer.locator(CONTROLS).all():
+        move(control)
+        if comes_true(lambda: picture.inner_html() != start, seconds=2):
+            break
+        notebook.wait_until_idle()
+    assert comes_true(lambda: picture.inner_html() != start, seconds=30), f"Nothing redraws: {explorer.inner_text()}"
+    explorer.locator(".wg-reset").click()
+    assert comes_true(lambda: picture.inner_html() == start, seconds=60), f"No way back: {explorer.inner_text()}"
+
+
+def calls(lesson_id, function):
+    code = "\n".join(cell.source for cell in saved_lesson(lesson_id).cells if cell.cell_type == "code")
+    return sum(line.removeprefix("whygrad.").startswith(f"{function}(") for line in code.splitlines())
+
+
+@every_lesson
+def test_a_lesson_runs_and_every_widget_answers(lab, lesson_id):
+    meant = [cell.id for cell in saved_lesson(lesson_id).cells if "raises-exception" in cell.metadata.get("tags", ())]
+    with lab.notebook(f"notebooks/{lesson_id}.ipynb") as notebook:
+        notebook.run_all()
+        page = notebook.page
+        assert [error for error in notebook.errors() if not any(f"({name})" in error for name in meant)] == []
+        expect(page.locator(".wg-explorer")).to_have_count(calls(lesson_id, "explore"), timeout=LONG)
+        expect(page.locator(".wg-prediction")).to_have_count(calls(lesson_id, "predict"), timeout=LONG)
+        expect(page.locator(".jupyter-widgets-error-widget")).to_have_count(0)
+        for explorer in page.locator(".wg-explorer").all():
+            assert_redraws_and_resets(notebook, explorer)
+        for prediction in page.locator(".wg-prediction").all():
+            prediction.locator("button").first.press("Enter")
+            expect(prediction.get_by_role("status")).to_contain_text("what torch does", timeout=LONG)
+
+
+@every_lesson
+def test_a_saved_lesson_shows_its_pictures_untrusted_and_with_no_kernel(lab, lesson_id):
+    with_pictures = {
+        index
+        for index, cell in enumerate(saved_lesson(lesson_id).cells)
+        if any(kind.startswith("image/") for output in cell.get("outputs", ()) for kind in output.get("data", ()))
+    }
+    assert with_pictures
+    with lab.notebook(f"notebooks/{lesson_id}.ipynb", kernel=False) as notebook:
+        page = notebook.page
+        assert page.evaluate("!panel.sessionContext.session && [...panel.model.cells].some(cell => !cell.trusted)")
+        shown = """indices => indices.filter(index =>
+            [...panel.content.widgets[index].node.querySelectorAll(".jp-OutputArea img")].some(i => i.naturalWidth))"""
+        comes_true(lambda: set(page.evaluate(shown, list(with_pictures))) == with_pictures, seconds=20)
+        assert set(page.evaluate(shown, list(with_pictures))) == with_pictures
+        expect(page.get_by_text("Error displaying widget")).to_have_count(0)
