@@ -2,11 +2,14 @@
 
 import sys
 import sysconfig
+import traceback
 from functools import lru_cache
 from pathlib import Path
 from types import FrameType
 
 import torch
+
+from whygrad.autograd.record import Source
 
 _PACKAGE = Path(__file__).parent.parent
 _MACHINERY = tuple(str(folder) for folder in (Path(torch.__file__).parent, _PACKAGE / "autograd"))
@@ -45,3 +48,31 @@ def outermost(frame: FrameType, base: FrameType, home: str | None) -> FrameType:
             found = above
         above = above.f_back
     return found
+
+
+def raised_at(error: Exception | None, home: str | None) -> Source | None:
+    for frame, lineno in reversed(list(traceback.walk_tb(error.__traceback__ if error else None))):
+        if is_learners(frame.f_code.co_filename, home):
+            return Source(frame.f_code.co_filename, lineno, frame.f_code.co_name)
+    return None
+
+
+def refused_by_optimizer(error: Exception | None) -> torch.Tensor | None:
+    """The tensor at which an optimizer's constructor stopped. Its message does not say which."""
+    for frame, _ in traceback.walk_tb(error.__traceback__ if error else None):
+        if frame.f_code.co_name == "add_param_group" and isinstance(frame.f_locals.get("param"), torch.Tensor):
+            return frame.f_locals["param"]
+    return None
+
+
+def note_assignments(copy: torch.nn.Module, attribute: str, lines: list[Source]) -> None:
+    """From now on, each line that assigns this attribute of a module's copy is added to `lines`."""
+    kind = type(copy)
+
+    def assign(module: torch.nn.Module, name: str, item: object) -> None:
+        if name == attribute:
+            frame = sys._getframe(1)
+            lines.append(Source(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name))
+        kind.__setattr__(module, name, item)  # type: ignore[arg-type]
+
+    copy.__class__ = type(kind.__name__, (kind,), {"__setattr__": assign})

@@ -28,10 +28,10 @@ _IN_PLACE_OPERATORS = re.compile(r"__i(add|sub|mul|div|truediv|floordiv|mod|pow|
 @dataclass(frozen=True, slots=True)
 class Kind:
     name: str
-    ignored: bool  # only asks about a tensor
-    changes_first: bool  # changes its first argument
-    writes_first: bool  # ... and that argument's numbers
-    random: bool
+    ignored: bool = False  # only asks about a tensor
+    changes_first: bool = False  # changes its first argument
+    writes_first: bool = False  # ... and that argument's numbers
+    random: bool = False
 
 
 @lru_cache(maxsize=4096)
@@ -41,9 +41,9 @@ def kind_of(function: Callable[..., Any]) -> Kind:
         descriptor = function.__self__  # type: ignore[attr-defined]
         attribute = getattr(descriptor, "__name__", "")
         if name == "__get__":
-            return Kind(attribute, attribute not in _TENSOR_ATTRIBUTES, False, False, False)
+            return Kind(attribute, attribute not in _TENSOR_ATTRIBUTES)
         known = attribute in ("data", "grad", "requires_grad")
-        return Kind(f"set_{attribute}", not known, attribute != "grad", False, False)
+        return Kind(f"set_{attribute}", not known, attribute != "grad")
     if operator := _IN_PLACE_OPERATORS.fullmatch(name):
         name = f"{operator[1]}_"
     elif name in ("__float__", "__int__", "__bool__", "__index__", "__complex__"):

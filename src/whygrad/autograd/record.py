@@ -147,5 +147,7 @@ class Record:
     failed_call: int | None  # the call that raised it
     complete: bool = True  # False if the run outgrew the recorder, which then let the rest run unwatched
     returned: Any = None  # the function's result, if that held no tensor
+    error_source: Source | None = None
+    refused: int | None = None  # the value that an optimizer would not take
     passes: int = 0  # how often `backward()` ran, recorded or not
     relapse: "Record | None" = None  # of the passes that were not kept, the first with a NaN or inf gradient

@@ -18,21 +18,29 @@ from whygrad.autograd.watcher import Tamper, Watcher
 
 
 @contextmanager
-def undisturbed() -> Iterator[None]:
-    """Turns gradients on and warnings off, and afterwards puts back the random state and torch's settings."""
+def undisturbed() -> Iterator[Callable[[], None]]:
+    """Turns gradients on and warnings off, and afterwards puts back the random state and torch's settings.
+
+    It gives a function that puts the random state back sooner.
+    """
+    states: list[tuple[Any, Any]] = [(torch.set_rng_state, torch.get_rng_state()), (random.setstate, random.getstate())]
+    if numpy_random := sys.modules.get("numpy.random"):
+        states.append((numpy_random.set_state, numpy_random.get_state()))
+    if torch.cuda.is_initialized():
+        states.append((torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all()))
+
+    def rewind() -> None:
+        for restore, state in states:
+            restore(state)
+
     with ExitStack() as stack:
-        stack.callback(torch.set_rng_state, torch.get_rng_state())
-        stack.callback(random.setstate, random.getstate())
-        if numpy_random := sys.modules.get("numpy.random"):
-            stack.callback(numpy_random.set_state, numpy_random.get_state())
-        if torch.cuda.is_initialized():
-            stack.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+        stack.callback(rewind)
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
         stack.enter_context(torch.autograd.set_detect_anomaly(False))
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
         stack.enter_context(warnings.catch_warnings(action="ignore"))
-        yield
+        yield rewind
 
 
 def record(

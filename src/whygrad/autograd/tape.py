@@ -157,8 +157,11 @@ class Tape:
                 for path, buffer in module.named_buffers(prefix=name):
                     self.label(buffer, path, "buffer")
 
-    def freeze(self, scopes: Iterable[Mapping[str, Any]], **fields: Any) -> Record:
+    def freeze(self, scopes: list[Mapping[str, Any]], **fields: Any) -> Record:
         self._adopt_modules(scopes)
+        for name, item in (entry for scope in scopes for entry in scope.items()):
+            if id(item) in self.latest and not name.startswith("_"):
+                self.names.setdefault(self.latest[id(item)].first, name)
         for draft in list(self.latest.values()):
             if draft.first in self.names:  # a named view shows what was last written through its base
                 self.current(draft.tensor)

@@ -26,7 +26,6 @@ MAX_BYTES = 2 * 2**30
 MAX_PASSES = 25
 _ENGINE = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 _KEPT_WITHOUT_OUTPUT = names("grad set_grad retain_grad backward autograd.grad")
-_PARAMETER = Kind("Parameter", False, False, False, False)
 _unwatched = torch._C.DisableTorchFunction  # for the watcher's own use of torch outside `__torch_function__`
 
 Tamper = Callable[[str, Source | None, Any], Any]
@@ -64,13 +63,17 @@ class Watcher(TorchFunctionMode):
             run = apply.__get__(cls) if apply else super(_SingleLevelFunction, cls).apply
             return self._custom(cls, run, args, kwargs)
 
-        def watched_parameter(cls: Any, *args: Any, **kwargs: Any) -> Any:
-            return self._parameter(make_parameter, (cls, *args), kwargs)
+        def watched_parameter(*args: Any, **kwargs: Any) -> Any:
+            return self._wrap("Parameter", make_parameter, args, kwargs)
+
+        def watched_variable(*args: Any, **kwargs: Any) -> Any:
+            return self._wrap("Variable", type.__call__, args, kwargs)
 
         with ExitStack() as stack:
-            # A mode is told of neither of these two, and each can end a graph.
+            # A mode is told of none of these three, and each can end a graph.
             stack.enter_context(patch.object(_SingleLevelFunction, "apply", classmethod(watched_apply)))
             stack.enter_context(patch.object(nn.Parameter, "__new__", staticmethod(watched_parameter)))
+            stack.enter_context(patch.object(type(torch.autograd.Variable), "__call__", watched_variable))
             stack.enter_context(register_optimizer_step_pre_hook(self._before_step))
             stack.enter_context(register_optimizer_step_post_hook(self._after_step))
             if "torch._dynamo" in sys.modules:
@@ -81,12 +84,18 @@ class Watcher(TorchFunctionMode):
     def finish(self, returned: Any, error: Exception | None) -> Record:
         self._read_names(self._frame, self._top)
         if self._opening:
-            return replace(self._opening, error=error, relapse=self._relapse, passes=self._passes)
-        failed = self._failure[1] if self._failure and self._failure[0] is error else None
+            ending: dict[str, Any] = dict(error=error, error_source=frames.raised_at(error, self._home))
+            return replace(self._opening, relapse=self._relapse, passes=self._passes, **ending)
         results = tuple(self.tape.current(tensor).index for tensor in tensors_in(returned))
-        plain = None if results else returned
+        refused = frames.refused_by_optimizer(error)
         return self._freeze(
-            results=results, returned=plain, error=error, failed_call=failed, complete=not self._stopped
+            results=results,
+            returned=None if results else returned,
+            error=error,
+            error_source=frames.raised_at(error, self._home),
+            failed_call=self._failure[1] if self._failure and self._failure[0] is error else None,
+            refused=None if refused is None else self.tape.current(refused).index,
+            complete=not self._stopped,
         )
 
     def _freeze(self, **fields: Any) -> Record:
@@ -117,18 +126,18 @@ class Watcher(TorchFunctionMode):
         finally:
             self._busy = False
 
-    def _parameter(self, func: Any, args: Any, kwargs: Any) -> Any:
+    def _wrap(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
         if self._idle() or self._read_inside is not None:
             return func(*args, **kwargs)
         with _unwatched():
-            return self._call(_PARAMETER, func, args, kwargs)
+            return self._call(Kind(name), func, args, kwargs)
 
     def _custom(self, cls: Any, run: Any, args: Any, kwargs: Any) -> Any:
         if self._idle() or self._read_inside is not None:
             return run(*args, **kwargs)
         read: list[torch.Tensor] = []
         with _unwatched():
-            call = self._begin(Kind(cls.__name__, False, False, False, True), cls.apply, args, kwargs, custom=cls)
+            call = self._begin(Kind(cls.__name__, random=True), cls.apply, args, kwargs, custom=cls)
         self._read_inside = read
         try:
             result = run(*args, **kwargs)

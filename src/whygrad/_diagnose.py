@@ -1,0 +1,79 @@
+"""`diagnose` and `%%diagnose`."""
+
+import ast
+import contextlib
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from whygrad._report import Report
+from whygrad.autograd.record import Record
+from whygrad.autograd.recorder import record, undisturbed
+from whygrad.autograd.watcher import Watcher
+from whygrad.diagnosis.engine import diagnose_record
+
+
+def diagnose(function: Callable[..., Any], /, **inputs: Any) -> Report:
+    """Calls `function(**inputs)`, then backward on its result, and explains what is wrong with the gradients.
+
+    It works on copies of the inputs, and may call the function more than once. Closures and globals are not copied.
+    """
+    if not callable(function):
+        raise TypeError(
+            f"diagnose needs a function that computes the loss, not a {type(function).__name__}, since it has to watch "
+            "the computation. Write diagnose(loss_fn, model=model, x=x), or put %%diagnose at the top of the cell."
+        )
+
+    def rerun(**options: Any) -> Record:
+        with contextlib.redirect_stdout(io.StringIO()):
+            rewind()  # a replay may have drawn random numbers since
+            return record(function, inputs, detailed=False, backward=False, **options)
+
+    with undisturbed() as rewind:
+        return Report.of(diagnose_record(record(function, inputs, detailed=False), rerun))
+
+
+@contextlib.contextmanager
+def _without_relayed_warnings() -> Iterator[None]:
+    """torch would blame its warnings on the recorder's line. Filters that the cell itself sets are left in place."""
+    warnings.filterwarnings("ignore", module=r"whygrad\.autograd\.")
+    ours = warnings.filters[0]
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ValueError):
+            warnings.filters.remove(ours)  # type: ignore[attr-defined]
+
+
+def diagnose_cell(shell: Any, line: str, cell: str) -> Report | None:
+    """Runs the cell once, in the notebook's own variables, and explains what is wrong with its gradients."""
+    from IPython.core.error import UsageError
+    from IPython.display import display
+
+    if line.strip() and not line.strip().startswith("#"):
+        raise UsageError("%%diagnose takes no arguments. Put the code on the lines below it.")
+    # The magic's own line is line 1, as in the editor.
+    code = "\n" * (1 + len(cell) - len(cell.lstrip("\n"))) + shell.transform_cell(cell.lstrip("\n"))
+    filename = shell.compile.cache(code, shell.execution_count)
+    tree = ast.parse(code, filename)
+    last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+    body = compile(tree, filename, "exec")
+    ending = compile(ast.Expression(last.value) if isinstance(last, ast.Expr) else "None", filename, "eval")
+
+    watcher, shown, error = Watcher(filename), None, None
+    watcher.scopes.append(shell.user_ns)
+    try:
+        with _without_relayed_warnings(), watcher.watching():
+            exec(body, shell.user_global_ns, shell.user_ns)
+            shown = eval(ending, shell.user_global_ns, shell.user_ns)
+    except Exception as raised:
+        error = raised
+    silenced = cell.rstrip().endswith(";")  # which would hide the report too, if it were the cell's result
+    if shown is not None and not silenced:
+        display(shown)
+    with undisturbed():
+        report = Report.of(diagnose_record(watcher.finish(None, error)))
+    if silenced:
+        display(report)
+    return None if silenced else report

@@ -1,0 +1,96 @@
+"""The gradients of one backward pass, and where each came from."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import torch
+
+from whygrad.autograd.record import Backward, Call, Record, Step, Value
+from whygrad.autograd.replay import Replayed, replay
+from whygrad.diagnosis.sizes import peak
+
+
+class Flow:
+    def __init__(self, record: Record, backward: Backward) -> None:
+        self.record, self.backward = record, backward
+        self.source = record.calls[backward.call].source
+        self.steps = {step.node: step for step in backward.steps}
+        self.loss = max((peak(record.values[root].data) for root in backward.roots), default=0.0)
+
+    @cached_property
+    def gradients(self) -> dict[int, torch.Tensor]:
+        """What this pass found for each leaf, by the leaf's first value."""
+        found: dict[int, torch.Tensor] = {}
+        for step in self.backward.steps:
+            leaf = self.record.nodes[step.node].leaf
+            if leaf is not None and (gradient := step.incoming[0]) is not None:
+                found[leaf] = found[leaf] + gradient if leaf in found else gradient
+        if not self.backward.accumulates:
+            call = self.record.calls[self.backward.call]
+            asked = call.inputs[len(self.backward.roots) :]
+            if len(asked) >= len(call.outputs):
+                for target, result in zip(asked, call.outputs, strict=False):
+                    if self.record.values[target].shape == self.record.values[result].shape:
+                        found[self.record.values[target].tensor] = self.record.values[result].data
+        return found
+
+    @cached_property
+    def peaks(self) -> dict[int, float]:
+        return {leaf: peak(gradient) for leaf, gradient in self.gradients.items()}
+
+    @cached_property
+    def is_finite(self) -> bool:
+        return all(map(math.isfinite, (self.loss, *self.peaks.values())))
+
+    @cached_property
+    def _senders(self) -> dict[int, list[tuple[Step, torch.Tensor]]]:
+        senders = defaultdict(list)
+        for step in self.backward.steps:
+            for edge, gradient in zip(self.record.nodes[step.node].edges, step.outgoing, strict=False):
+                if edge is not None and gradient is not None:
+                    senders[edge.node].append((step, gradient))
+        return senders
+
+    def senders(self, node: int | None) -> list[tuple[Step, torch.Tensor]]:
+        """The steps that sent this node a gradient, and what each sent."""
+        return [] if node is None else self._senders.get(node, [])
+
+    @cached_property
+    def _nodes(self) -> dict[int, int]:
+        values = [value for value in self.record.values if value.tensor in self.gradients]
+        return {value.tensor: value.node for value in values if value.node is not None}
+
+    def node_of(self, leaf: int) -> int | None:
+        return self._nodes.get(leaf)
+
+    def towards_loss(self, node: int | None) -> Iterator[tuple[Step, torch.Tensor]]:
+        """The path that brought this node most of its gradient."""
+        while senders := self.senders(node):
+            step, sent = max(senders, key=lambda sender: peak(sender[1])) if senders[1:] else senders[0]
+            yield step, sent
+            node = step.node
+
+    def call_of(self, step: Step) -> Call | None:
+        index = self.record.nodes[step.node].call
+        return None if index is None else self.record.calls[index]
+
+    def name_of(self, step: Step) -> str:
+        """Such as "Relu" for ReluBackward0."""
+        return self.record.nodes[step.node].name.partition("Backward")[0]
+
+    def leaves(self, firsts: Iterable[int]) -> list[Value]:
+        return [self.record.values[first] for first in sorted(firsts)]
+
+    @cached_property
+    def precise(self) -> Replayed | None:
+        return replay(self.record, self.backward, torch.float64)
+
+    @cached_property
+    def coarse(self) -> Replayed | None:
+        return replay(self.record, self.backward, torch.float32)
+
+    @cached_property
+    def nudged(self) -> Replayed | None:
+        return replay(self.record, self.backward, torch.float64, nudge=True)

@@ -1,0 +1,84 @@
+"""A second backward goes through a graph that the first one freed."""
+
+from collections.abc import Iterator
+
+from whygrad.autograd.copies import Copies
+from whygrad.autograd.frames import note_assignments
+from whygrad.autograd.record import Backward, Source, Value
+from whygrad.diagnosis import words
+from whygrad.diagnosis.finding import Finding, Rule, level
+from whygrad.diagnosis.run import Run
+
+_SECOND_TIME = "a second time"
+_WHY = "Backward frees the tensors that a graph saved, as soon as it has used them."
+_CARRIED = "Compute it afresh in each step. If it is a state that carries over, carry `.detach()` of it."
+
+
+def _filled_at(run: Run, stale: Value) -> Source | None:
+    """Empties the attribute that holds a stale tensor, to see which line fills it again."""
+    owner, _, attribute = (stale.name or "").rpartition(".")
+    lines: list[Source] = []
+
+    def forget(copies: Copies) -> None:
+        for module, path in copies.modules.values():
+            if path == owner and attribute.isidentifier():
+                setattr(module, attribute, None)
+                note_assignments(module, attribute, lines)
+
+    if run.rerun and stale.role != "argument":
+        run.rerun(prepare=forget)
+    return next(iter(lines), None)
+
+
+def _from_before(run: Run, node: int) -> Finding:
+    given = [value for value in run.values if value.call is None and not value.is_leaf]
+    stale = next((value for value in given if node in run.nodes_behind([value.node])), None)
+    who = words.named(run.record, stale) if stale else "a tensor"
+    title = words.sentence(f"{who} still carries the graph of an earlier step")
+    what = f"It was computed before this run, and a backward has already gone through it. {_WHY}"
+    evidence = (f"backward stopped at `{run.record.nodes[node].name}`, which this run did not make",)
+    source = (_filled_at(run, stale) or run.first_use([stale])) if stale else run.record.error_source
+    return Finding("freed-graph", "problem", source, title, what, evidence, _CARRIED)
+
+
+def _twice(run: Run, first: Backward, second: Backward, node: int) -> Finding:
+    earlier, later = run.calls[first.call], run.calls[second.call]
+    made = run.record.nodes[node].call
+    behind = run.nodes_behind(run.values[root].node for root in second.roots) & {step.node for step in first.steps}
+    shared = [value for value in run.values if value.node in behind and not value.is_leaf and value.name]
+    evidence = [
+        f"the backward at {words.place(earlier.source)} freed `{run.record.nodes[node].name}`, of {words.located(None if made is None else run.calls[made])}",
+        "the backward "
+        + ("on the function's result" if second.automatic else f"at {words.place(later.source)}")
+        + " needs it again",
+        *(f"both go through {words.named(run.record, value)}" for value in shared[-1:]),
+    ]
+    repair = "If the first loss should not train the shared part, give it `.detach()` of that part. Otherwise add the losses and call backward once, or pass `retain_graph=True` the first time."
+    own_loss = second.automatic and set(second.roots) <= set(first.roots)
+    if own_loss:
+        repair = "`diagnose` calls backward on what the function returns. Leave out your own call, or return nothing."
+    elif earlier.source == later.source:
+        repair = "Each turn of the loop reuses a part of the last turn's graph. " + _CARRIED
+    what = f"{_WHY} A later backward shares a part of that graph, and finds them gone."
+    return Finding(
+        "freed-graph",
+        level(not own_loss),
+        earlier.source,
+        "Backward goes through the same graph twice",
+        what,
+        tuple(evidence),
+        repair,
+        own_loss,
+    )
+
+
+def find(run: Run) -> Iterator[Finding]:
+    if not run.raised(_SECOND_TIME) or not run.record.backwards:
+        return
+    *earlier, second = run.record.backwards
+    node = second.failed_node or 0
+    first = next((one for one in reversed(earlier) if any(step.node == node for step in one.steps)), None)
+    yield _twice(run, first, second, node) if first else _from_before(run, node)
+
+
+RULE = Rule("freed-graph", "08_graph_lifetime", 5, "freed graphs", find, (_SECOND_TIME,))

@@ -1,0 +1,37 @@
+"""A masked branch still sends NaN back."""
+
+from collections.abc import Iterator
+
+from whygrad.diagnosis import words
+from whygrad.diagnosis.blowups import blowup, blowup_evidence
+from whygrad.diagnosis.finding import Finding, Rule
+from whygrad.diagnosis.run import Run
+
+
+def find(run: Run) -> Iterator[Finding]:
+    found = blowup(run)
+    if found is None or found.kind not in ("masked", "masked-row"):
+        return
+    evidence, call = blowup_evidence(run, found), found.call
+    if found.kind == "masked":
+        title = "A masked-out entry still spoils the gradient"
+        what = (
+            "Masking gives the unwanted entries a gradient of zero, but backward still multiplies that zero by their "
+            "local derivative. Zero times inf or NaN is NaN."
+        )
+        evidence = (*evidence[:-1], f"the mask is applied by {words.located(found.mask)}", evidence[-1])
+        repair = "Mask the input, not only the result: `safe = torch.where(mask, x, 1.0)`, and compute the branch from `safe`."
+        if found.value and not run.parents(found.value):
+            evidence = (f"from the start, {words.shown(run.record, found.value)}", *evidence[-2:])
+            call = next(iter(run.onward(found.value)), call)
+    else:
+        title = "Masking with -inf gives NaN"
+        what = (
+            "A masked entry is -inf. That is safe only inside a softmax whose row keeps at least one entry: a row "
+            "that is all masked is 0 / 0, and zero times -inf is NaN too. Dropping those results later does not help backward."
+        )
+        repair = "Leave one entry of every row unmasked, or mask with a large finite number such as `torch.finfo(x.dtype).min`."
+    yield Finding("masked-nan", "problem", call and call.source, title, what, evidence, repair)
+
+
+RULE = Rule("masked-nan", "07_nan_gradients", 7, "NaN from masked branches", find, explains_nan=True)
