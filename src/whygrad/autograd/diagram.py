@@ -22,7 +22,7 @@ class Card:
     saved: Mapping[str, Any] = field(default_factory=dict)  # a Glimpse for each tensor
     shape: Shape | None = None
     value: Glimpse | None = None  # None where torch has not kept it
-    grad: Glimpse | None = None  # .grad as it is now, or as it was before a recorded backward
+    grad: Glimpse | None = None  # .grad as it is now, or as a recorded run left it
     retained: bool = False
     unused: bool = False  # backward from the result never comes here
     behind_cut: bool = False  # unused only because no gradient passes a later operation
@@ -76,7 +76,7 @@ class Sweep:
 
     roots: tuple[int, ...]
     accumulates: bool
-    automatic: bool  # it starts from ones
+    held: Mapping[int, Glimpse]  # by card, the .grad that was there beforehand
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +86,7 @@ class Diagram:
     results: tuple[int, ...]
     notes: tuple[str, ...] = ()
     recorded: bool = False
+    failed: bool = False  # backward raised an error, which the notes quote
     sweeps: tuple[Sweep, ...] = ()
     moves: tuple[Move, ...] = ()
 
@@ -93,6 +94,9 @@ class Diagram:
         """The first `step` moves, less those of earlier sweeps."""
         done = self.moves[:step]
         return [move for move in done if move.sweep == done[-1].sweep]
+
+    def sweep_at(self, step: int) -> Sweep | None:
+        return self.sweeps[self.moves[min(max(step, 1), len(self.moves)) - 1].sweep] if self.moves else None
 
     def gradients(self, step: int) -> dict[int, Glimpse | None]:
         """By card, what has arrived after `step` moves."""

@@ -63,7 +63,7 @@ def recorded_diagram(record: Record) -> Diagram:
     notes = list(_without_graph(diagram)) if not roots else []
     if record.error:
         notes.append(f"Backward stopped with {type(record.error).__name__}: {str(record.error).split('. ')[0][:300]}")
-    if any(card.shape and card.shape != (1,) * len(card.shape) for card in _automatic_roots(record, diagram, number)):
+    if any(record.values[root].data.numel() > 1 for one in record.backwards if one.automatic for root in one.roots):
         notes.append("The result is not one number, so backward starts from ones, as .sum().backward() does.")
     if len(record.backwards) > 1:
         notes.append(
@@ -73,15 +73,15 @@ def recorded_diagram(record: Record) -> Diagram:
         diagram,
         notes=tuple(notes),
         recorded=True,
-        sweeps=tuple(
-            Sweep(tuple(number[root] for root in one.roots), one.accumulates, one.automatic) for one in record.backwards
-        ),
+        failed=record.error is not None,
+        sweeps=tuple(_sweep(one, number) for one in record.backwards),
         moves=tuple(move for n, one in enumerate(record.backwards) for move in _moves(sketch, n, one, number)),
     )
 
 
-def _automatic_roots(record: Record, diagram: Diagram, number: Mapping[Key, int]) -> list[Card]:
-    return [diagram.cards[number[root]] for one in record.backwards if one.automatic for root in one.roots]
+def _sweep(backward: Backward, number: Mapping[Key, int]) -> Sweep:
+    before = {number[leaf]: glimpse(grad) for leaf, grad in backward.held.items() if leaf in number}
+    return Sweep(tuple(number[root] for root in backward.roots), backward.accumulates, before)
 
 
 def _diagram(
@@ -121,15 +121,16 @@ def _card(sketch: Sketch, key: Key, earlier: Mapping[Key, Card], kept: torch.Ten
         saved = {name: _plain(item) for name, item in node.saved.items()}
         fields |= dict(kind="result", node=node.name, custom=node.custom, saved=saved, trouble=_trouble(record, node))
         fields["expression"] = expressions.of_node(node.name, _operand_names(sketch, key, earlier), saved)
-    if call and not isinstance(key, Edge):
+    if call and call.name == "alias" and value:
+        fields["expression"] = ""
+    elif call and not isinstance(key, Edge):
         fields["expression"] = expressions.of_call(call, lambda one: _short_name(earlier.get(one)))
     if isinstance(key, Call) and isinstance(key.result, float | int):
         fields["value"] = glimpse(torch.tensor(key.result, dtype=torch.float64))
     if value:
         fields |= dict(name=value.name, value=glimpse(value.data), in_place=value.tensor != value.index)
         fields["retained"] = value.retains_grad
-        held_before = record.backwards[-1].held.get(value.tensor) if record.backwards else None
-        fields["grad"] = glimpse_or_none(held_before if record.calls else value.grad)
+        fields["grad"] = glimpse_or_none(value.grad)
         if value.is_leaf and value.requires_grad:
             fields |= dict(kind="leaf", node="AccumulateGrad")
         if value.role == "parameter" and value.name:

@@ -20,8 +20,6 @@ Namer = Callable[[int], str]
 
 def of_call(call: Call, name_of: Namer) -> str:
     """`name_of` gives a value's name, or its own expression."""
-    if call.name == "alias":
-        return f"{name_of(call.inputs[0])}, seen anew"
     operands = [_argument(argument, name_of) for argument in call.args]
     if call.name in ("getitem", "setitem") and len(operands) > 1:
         index = operands[1][1:-1] if isinstance(call.args[1], tuple) else operands[1]

@@ -6,7 +6,7 @@ from itertools import accumulate, groupby, pairwise
 
 from whygrad.autograd.diagram import Diagram
 
-MOST_UNFOLDED = 30
+_MOST_UNFOLDED, _MOST_IN_A_FOLD = 30, 60
 _MOST_GROUPS = 14
 _ENDS, _STRETCHES = 3, 6
 
@@ -26,15 +26,19 @@ def fold(diagram: Diagram, opened: Group | None = None) -> tuple[Group, ...]:
     """With `opened`, that fold's contents, between one fold for all before it and one for all after."""
     everything = range(len(diagram.cards))
     if opened:
-        inside = set(opened.cards)
-        before = tuple(card for card in everything[: opened.cards[-1]] if card not in inside)
-        after = tuple(everything[opened.cards[-1] + 1 :])
-        groups = [Group(before, "all before", True), *_grouped(diagram, opened.cards), Group(after, "all after", True)]
+        inside, targets = set(opened.cards), {link.target for link in diagram.links}
+        later = {card for card in everything[opened.cards[0] :] if card in targets or card > opened.cards[-1]} - inside
+        before = Group(
+            tuple(card for card in everything if card not in inside and card not in later), "all before", True
+        )
+        groups = [
+            before,
+            *_grouped(diagram, opened.cards, _MOST_IN_A_FOLD),
+            Group(tuple(sorted(later)), "all after", True),
+        ]
         return tuple(group for group in groups if group.cards)
-    if len(everything) <= MOST_UNFOLDED:
-        return tuple(_grouped(diagram, everything))
-    landmarks = _landmarks(diagram)
-    rest = _grouped(diagram, [card for card in everything if card not in landmarks])
+    landmarks = _landmarks(diagram) if len(everything) > _MOST_UNFOLDED else set()
+    rest = _grouped(diagram, [card for card in everything if card not in landmarks], _MOST_UNFOLDED)
     return tuple(sorted([*(Group((card,)) for card in landmarks), *rest], key=lambda group: group.cards[-1]))
 
 
@@ -45,11 +49,12 @@ def _landmarks(diagram: Diagram) -> set[int]:
     return {*inputs[:3], *[result for result in diagram.results if result not in sources][:3]}
 
 
-def _grouped(diagram: Diagram, cards: Sequence[int]) -> list[Group]:
-    if len(cards) <= MOST_UNFOLDED:
-        return [Group((card,)) for card in cards]
-    paths = _module_paths(diagram, cards)
+def _grouped(diagram: Diagram, cards: Sequence[int], most_unfolded: int) -> list[Group]:
+    """By module, as deep as stays readable; failing that, in stretches."""
     groups = [Group((card,)) for card in cards]
+    if len(cards) <= most_unfolded:
+        return groups
+    paths = _module_paths(diagram, cards)
     for depth in range(max(map(len, paths)), 0, -1):
         runs = groupby(zip(cards, paths, strict=True), key=lambda pair: ".".join(pair[1][:depth]))
         coarser = [Group(tuple(card for card, _ in run), title) for title, run in runs]

@@ -27,7 +27,7 @@ _WITHOUT_ENTRY = {
     "UndefinedGrad": "gradcheck's own operation, which tests that a backward accepts None for a gradient.",
     "UndefinedGradBackward": "gradcheck's own node. It sends None on, to test that a backward accepts it.",
 }
-_NO_MATHEMATICS = "whygrad has no plain form of this rule. In torch's entry, `grad` is the gradient that comes in."
+_NO_MATHEMATICS = "whygrad has no plain form of this rule, only torch's own."
 
 
 @dataclass(frozen=True)
@@ -96,15 +96,20 @@ def _subclasses(base: type) -> Iterator[type]:
 def _advice(name: str, customs: list[str]) -> str:
     operator = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", re.sub(r"Backward\d*$", "", name)).lower()
     own = [node for node in entries() if node.rstrip("0123456789") == node_stem(operator)]
-    if own:
+    # Some composites have an entry that only other devices and layouts use.
+    if own and operator not in ("linear", "matmul"):
         return f"Did you mean {' or '.join(own)}?"
     if is_composite(operator) or is_composite(f"{operator}_loss"):
         return (
             f"{operator} is made of other operations, so it has no node and no entry of its own. "
             "Pass its result to graph() to see them."
         )
-    known = {node.lower(): node for node in [*entries(), *_WITHOUT_ENTRY, *customs] if "Autograd" not in node}
-    typed = name.lower() if re.search("ba?c?k|grad|copy", name.lower()) else f"{name.lower()}backward0"
-    if near := difflib.get_close_matches(typed, known, n=3, cutoff=0.75):
+    known = {_distinctive(node): node for node in reversed([*entries(), *_WITHOUT_ENTRY, *customs])}
+    if near := difflib.get_close_matches(_distinctive(name), known, n=3, cutoff=0.65):
         return f"Did you mean {' or '.join(known[node] for node in near)}?"
     return "Pass a name such as 'MulBackward0', a grad_fn, or a tensor."
+
+
+def _distinctive(name: str) -> str:
+    """Without "Backward", however it was mistyped, since that makes all names look alike."""
+    return re.sub(r"b[ackwrd]{5,8}\d*$", "", name.lower())

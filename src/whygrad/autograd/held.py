@@ -24,6 +24,7 @@ def held(tensors: Sequence[tuple[str | None, torch.Tensor]], scope: Mapping[str,
 
     variables: dict[int, tuple[str | None, torch.Tensor, bool]] = {}
     unnamed = [(None, node.variable, False) for node in leaves.values()]
+    unnamed += [(None, tensor, False) for node in live for tensor in _kept_by_custom(node)]
     for name, tensor, parameter in [*((*given, False) for given in tensors), *_variables(scope), *unnamed]:
         if variables.get(id(tensor), (None,))[0] is None:
             variables[id(tensor)] = (name, tensor, parameter)
@@ -47,7 +48,7 @@ def held(tensors: Sequence[tuple[str | None, torch.Tensor]], scope: Mapping[str,
 
 def _variables(scope: Mapping[str, Any]) -> Iterator[tuple[str, torch.Tensor, bool]]:
     """Plain variables first, then modules from the largest down, then the members of lists and dicts."""
-    visible = {name: item for name, item in scope.items() if not name.startswith("_") and name not in ("In", "Out")}
+    visible = {name: item for name, item in scope.items() if _is_the_learners(name)}
     # type() and not isinstance(), which would wake a lazy proxy by reading its __class__
     tensors = {name: item for name, item in visible.items() if issubclass(type(item), torch.Tensor)}
     modules = [(name, item) for name, item in visible.items() if issubclass(type(item), nn.Module)]
@@ -59,6 +60,17 @@ def _variables(scope: Mapping[str, Any]) -> Iterator[tuple[str, torch.Tensor, bo
             members = item.items() if isinstance(item, dict) else enumerate(item)
             found += [(f"{name}[{key!r}]", one, False) for key, one in members if issubclass(type(one), torch.Tensor)]
     return (variable for variable in found if not nn.parameter.is_lazy(variable[1]))
+
+
+def _is_the_learners(name: object) -> bool:
+    return isinstance(name, str) and name.isidentifier() and not name.startswith("_") and name not in ("In", "Out")
+
+
+def _kept_by_custom(node: Any) -> tuple[torch.Tensor, ...]:
+    """A custom node has no names for its operands, but each tensor that it saved knows its own grad_fn."""
+    if not custom_class(node) or not all(isinstance(item, torch.Tensor) for item in saved_by(node).values()):
+        return ()
+    return tuple(tensor for tensor in node.saved_tensors if tensor is not None and tensor.requires_grad)
 
 
 def _grad_fn(tensor: torch.Tensor) -> Any:

@@ -6,11 +6,15 @@ from typing import Any
 
 from whygrad.autograd.formulas import Formula
 from whygrad.autograd.rules import Rule
+from whygrad.drawing.palette import COLOURS
 from whygrad.drawing.svg import escaped
 
 _G = "g = ∂L/∂y is the gradient that comes in, and L is what backward was called on."
 _SUM = "Σ adds up along the dimensions that the operation works on."
 _BROADCAST = "If an input was broadcast, torch then sums its gradient back to that input's shape."
+_READING = (
+    "In the entry, each argument's line is its gradient, and grad comes in. A line for the result is forward mode."
+)
 MATHS_STYLE = "font-family:Cambria,Georgia,'DejaVu Serif',serif;font-size:1.15em"
 
 
@@ -26,12 +30,12 @@ class FormulaSheet:
             parts.append("\n".join([f"  {rule.case}:", *lines] if rule.case else lines))
         parts.append(textwrap.fill(_prose(formula), 100))
         if formula.entry:
-            parts.append(f"{_origin(formula)}:\n{formula.entry.text}")
+            parts.append(f"{_origin(formula)}:\n{formula.entry.text}\n\n{_READING}")
         return "\n\n".join(filter(None, [*parts, formula.code]))
 
     def _repr_html_(self) -> str:
         heading = f'<div style="font-size:1.1em;margin-bottom:6px"><b>{escaped(self._formula.node)}</b></div>'
-        frame = "border-left:3px solid #c9741f;padding:4px 14px;max-width:760px"
+        frame = f"border-left:3px solid {COLOURS['gradient'][0]};padding:4px 14px;max-width:760px"
         return f'<div class="wg" style="{frame}">{heading}{formula_html(self._formula)}</div>'
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
@@ -51,7 +55,8 @@ def formula_html(formula: Formula, *, entry_open: bool = True) -> str:
     parts.append(f'<div style="margin:8px 0">{escaped(_prose(formula))}</div>')
     if formula.entry:
         opened = " open" if entry_open else ""
-        parts.append(f"<details{opened}><summary>{_origin(formula)}</summary>{_code(formula.entry.text)}</details>")
+        entry = f"{_code(formula.entry.text)}<small>{_READING}</small>"
+        parts.append(f"<details{opened}><summary>{_origin(formula)}</summary>{entry}</details>")
     return "".join(parts) + (_code(formula.code) if formula.code else "")
 
 

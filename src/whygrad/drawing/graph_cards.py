@@ -36,11 +36,14 @@ def rows_of(diagram: Diagram, index: int, gradients: Gradients, step: int) -> li
         return rows
     if not diagram.recorded or card.unused:
         return [*rows, Row(".grad", card.grad, "gradient")] if card.keeps_grad or diagram.recorded else rows
-    sweep = diagram.sweeps[diagram.moves[max(min(step, len(diagram.moves)) - 1, 0)].sweep] if diagram.moves else None
-    kept = card.keeps_grad and (sweep is None or sweep.accumulates)
-    label = "grad" if not kept else ".grad" if card.grad is None else "added"
+    gradient = gradients.get(index)
     missing = "None" if index in gradients or step > len(diagram.moves) else "not yet"
-    return [*rows, Row(label, gradients.get(index), "gradient", missing, hollow=not kept)]
+    sweep = diagram.sweep_at(step)
+    waiting = gradient and card.keeps_grad and not any(index in move.incoming for move in diagram.moves_until(step))
+    if not card.keeps_grad or not sweep or not sweep.accumulates or waiting:
+        return [*rows, Row("grad", gradient, "gradient", missing, hollow=True)]
+    adds = index in sweep.held or sum(one.accumulates for one in diagram.sweeps) > 1
+    return [*rows, Row("added" if adds else ".grad", gradient, "gradient", missing)]
 
 
 def tags_of(diagram: Diagram, card: Card) -> list[tuple[str, Colour]]:
@@ -50,7 +53,7 @@ def tags_of(diagram: Diagram, card: Card) -> list[tuple[str, Colour]]:
         (card.retained, "retained", "gradient"),
         (card.unused, unused if card.behind_cut else f"{unused}: not in {loss}", "cut"),
         (card.cut, "no gradient passes", "cut"),
-        (card.in_place, "in place", "muted"),
+        (card.in_place, "in place" if card.expression else "changed through shared memory", "muted"),
         (card.custom is not None, "custom", "reference"),
         (card.trouble == "freed", "freed", "muted"),
         (card.trouble == "overwritten", "saved value overwritten", "bad"),

@@ -29,7 +29,7 @@ def step_details(diagram: Diagram, step: int) -> str:
             "Every value is known, and no gradient yet. Press Next to start backward."
         )
     if step > len(diagram.moves):
-        return _title("Backward is over") + _note(
+        return _title("Backward failed" if diagram.failed else "Backward is over") + _note(
             "Press Start, then Next, to watch it run node by node. Select a box for its saved tensors and its formula."
         )
     move = diagram.moves[step - 1]
@@ -38,7 +38,7 @@ def step_details(diagram: Diagram, step: int) -> str:
     title = _title(f"Step {step}{sweep}: {card.node}", card)
     arriving = _section("Comes in", "".join(_arriving(diagram, step, move)))
     if card.kind == "leaf":
-        return title + _columns(arriving, _section("Local rule", _accumulation(card)))
+        return title + _columns(arriving, _section("Local rule", _accumulation(diagram, move)))
     formula = formula_of(card.node or "", card.saved, card.custom)
     rule = _section("Local rule", _local_rule(diagram, move, formula) + _saved(card, tensors_only=True))
     leaving = "".join(_leaving(diagram, step, move, delivery, formula) for delivery in move.deliveries[:_MOST_LISTED])
@@ -59,7 +59,14 @@ def box_details(diagram: Diagram, group: Group, step: int) -> str:
     card = diagram.cards[group.cards[0]]
     rows = graph_cards.rows_of(diagram, group.cards[0], gradients, step)
     tensor = "".join(_labelled(row.label, _numbers(row.tensor, row.colour, row.missing)) for row in rows)
-    sections = [_section(graph_cards.shape_text(card) or "Number", tensor + _note(" ".join(_status(diagram, card))))]
+    if rows[-1].label == "added":
+        tensor += _labelled(".grad at the end of the run", _numbers(card.grad, "gradient"))
+    sections = [
+        _section(
+            f"Tensor · {graph_cards.shape_text(card)}" if card.shape is not None else "Value",
+            tensor + _note(" ".join(_status(diagram, card))),
+        )
+    ]
     if card.kind == "result":
         sections.append(_section("Saved for backward", _saved(card) or _note("Nothing.")))
     if card.node:
@@ -72,9 +79,9 @@ def _status(diagram: Diagram, card: Card) -> Iterator[str]:
     if card.kind == "leaf":
         yield "A leaf: it requires grad, and no recorded operation made it. Backward adds to its .grad."
     elif card.retained:
-        yield "No leaf, but retain_grad() asks backward to fill its .grad."
+        yield "Not a leaf, but retain_grad() asks backward to fill its .grad."
     elif card.kind == "result":
-        yield "No leaf, so its .grad stays None, even when a gradient passes through."
+        yield "Not a leaf, so its .grad stays None, even when a gradient passes through."
     else:
         yield "The graph is cut here: it has no grad_fn." if card.cut else "It does not require grad."
     if card.unused:
@@ -96,7 +103,7 @@ def _arriving(diagram: Diagram, step: int, move: Move) -> Iterator[str]:
                 "Backward starts here." if not parts else "It is a result too, so g includes a starting gradient."
             )
         if len(parts) > 1:
-            yield _note(f"{len(parts)} paths meet here, so g is their sum:")
+            yield _note(f"{len(parts)} paths meet, and g is their sum:")
             for n, (sender, part) in enumerate(parts[:_MOST_LISTED]):
                 yield _labelled(f"{'+ ' * bool(n)}from {_code(sender.label)}", _numbers(part.gradient, "gradient"))
             yield _more(len(parts))
@@ -111,11 +118,11 @@ def _parts(diagram: Diagram, step: int, sweep: int, card: int) -> list[tuple[Car
     ]
 
 
-def _accumulation(card: Card) -> str:
-    rule = _maths(".grad += g")
-    if card.grad is None:
+def _accumulation(diagram: Diagram, move: Move) -> str:
+    rule, held = _maths(".grad += g"), diagram.sweeps[move.sweep].held.get(next(iter(move.incoming)))
+    if held is None:
         return rule + _note("A leaf ends the path. Its .grad was None, so it becomes g.")
-    return rule + _labelled("g is added to what .grad already held", _numbers(card.grad, "gradient"))
+    return rule + _labelled("g is added to what .grad already held", _numbers(held, "gradient"))
 
 
 def _local_rule(diagram: Diagram, move: Move, formula: Formula) -> str:
@@ -128,8 +135,9 @@ def _local_rule(diagram: Diagram, move: Move, formula: Formula) -> str:
     lines += "".join(
         _maths(f"∂L/∂{letter} = {rule.backward[letter]}") for letter in dict(named) if letter in rule.backward
     )
-    legend = ", ".join(f"{letter} is {_code(label)}" for letter, label in named[:3] if letter and letter != label)
-    return lines + f"<p>{legend}</p>" * bool(legend and len(dict(named)) == len(named)) + _note(rule.says)
+    meanings = [("y", diagram.cards[next(iter(move.incoming))].label), *named * (len(dict(named)) == len(named))]
+    legend = ", ".join(f"{letter} is {_code(label)}" for letter, label in meanings if letter and letter != label)
+    return lines + f"<p>Here {legend}.</p>" * bool(legend) + _note(rule.says)
 
 
 def _letter(formula: Formula, delivery: Delivery) -> str:
@@ -145,7 +153,7 @@ def _leaving(diagram: Diagram, step: int, move: Move, delivery: Delivery, formul
     html = _labelled(to, _numbers(delivery.gradient, "gradient"))
     links = (link for link in diagram.links if link.target in move.incoming and link.position == delivery.position)
     if (copies := next((link.copies for link in links), 1)) > 1:
-        html += _note(f"Forward used each element {copies:,} times, so each number is a sum of {copies:,}.")
+        html += _note(f"Summed over the {copies:,} copies that the broadcast made.")
     parts = [part for _, part in _parts(diagram, step, move.sweep, delivery.card)]
     if parts and parts[0] is not delivery and delivery.gradient:
         html += _labelled("added to what had arrived there, it makes", _numbers(delivery.total, "gradient"))

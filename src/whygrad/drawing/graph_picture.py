@@ -114,7 +114,7 @@ def draw(scene: Scene, step: int | None = None, selected: int | None = None) -> 
             face += svg.box(
                 -3, -3, width + 6, height + 6, None, "value" if n == selected else "gradient", radius=11, thickness=2.5
             )
-        marks = f'data-box="{n}"' + (" data-running" + '=""') * (n in running)
+        marks = f'data-box="{n}"' + ' data-running=""' * (n in running)
         body += f"<g {marks}><title>{svg.escaped(lines[-1])}</title>{svg.moved(*layout.corners[n], face)}</g>"
     labelled = (arrow for arrow in scene.arrows if arrow.copies > 1)
     for arrow, corner in zip(labelled, layout.corners[len(scene.groups) :], strict=True):

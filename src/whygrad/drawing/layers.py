@@ -15,6 +15,7 @@ Edge = tuple[int, int]
 
 _GAP, _LANE_GAP, _ROW_GAP = 18, 12, 22
 _PORT_GAP, _CORNER, _SNAP = 16, 14, 24
+_LABEL_HEIGHT = 20  # a node no higher than this labels an edge, which runs through its middle
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def lay_out(wide: tuple[Size, ...], narrow: tuple[Size, ...], edges: tuple[Edge,
     segments = list(dict.fromkeys(segment for path in paths for segment in pairwise(path)))
     rows = _untangled(rows, segments)
     centres = _centres(rows, segments, widths, min(needed * 1.15, max(width, needed)))
-    corners, routes = _routed(rows, paths, centres, widths, sizes)
+    corners, routes = _routed(rows, paths, centres, sizes)
     right = max(centre + widths[node] / 2 for node, centre in centres.items())
     bottom = max(y + height for (_, y), (_, height) in zip(corners, sizes, strict=True))
     return Layout(right, bottom, sizes, narrowed, corners, routes)
@@ -179,14 +180,14 @@ def _centres(
         slack = room - packed[-1] - widths[row[-1]] / 2
         centres.update(zip(row, _nearest([aim(node) for node in row], packed, slack), strict=True))
     left = min(centre - widths[node] / 2 for node, centre in centres.items())
-    return {node: round(centre - left) for node, centre in centres.items()}
+    return {node: int(centre - left) for node, centre in centres.items()}
 
 
-def _ports(paths: list[list[int]], centres: dict[int, float], widths: dict[int, float]) -> dict[tuple[int, int], float]:
+def _ports(paths: list[list[int]], centres: dict[int, float], sizes: Sequence[Size]) -> dict[tuple[int, int], float]:
     """By (edge, end), where it meets the node: straight above or below its other end if it can be."""
 
     def span(node: int) -> tuple[float, float]:
-        half = max(widths[node] / 2 - _CORNER, 0)
+        half = sizes[node][0] / 2 - _CORNER if node >= 0 and sizes[node][1] > _LABEL_HEIGHT else 0
         return centres[node] - half, centres[node] + half
 
     sides = defaultdict(list)
@@ -210,10 +211,9 @@ def _routed(
     rows: list[list[int]],
     paths: list[list[int]],
     centres: dict[int, float],
-    widths: dict[int, float],
     sizes: Sequence[Size],
 ) -> tuple[tuple[Point, ...], tuple[tuple[Point, ...], ...]]:
-    ports = _ports(paths, centres, widths)
+    ports = _ports(paths, centres, sizes)
     depth = {node: n for n, row in enumerate(rows) for node in row}
     tracks = [[ports[n, 0], *(centres[lane] for lane in path[1:-1]), ports[n, -1]] for n, path in enumerate(paths)]
     gaps = [float(_ROW_GAP)] * len(rows)

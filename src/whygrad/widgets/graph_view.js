@@ -3,29 +3,28 @@
 const PANEL_WIDTH = 290; // the least that the details need, to sit beside the picture
 
 const TEMPLATE = `
+  <div class="wg-picture"></div>
   <div class="wg-toolbar">
     <span class="wg-stepper">
       <button data-do="start">Start</button>
       <button data-do="back">&lsaquo; Back</button>
       <button data-do="next">Next &rsaquo;</button>
-      <button data-do="end" class="wg-reset">End</button>
+      <button data-do="end">End</button>
       <input type="range" min="0" aria-label="Step of backward">
       <output></output>
     </span>
     <button data-do="open">Open the fold</button>
     <button data-do="close">Close the fold</button>
   </div>
-  <div class="wg-stage">
-    <div class="wg-picture"></div>
-    <div class="wg-details" aria-live="polite"></div>
-  </div>`;
+  <div class="wg-aside"><div class="wg-details" aria-live="polite"></div></div>`;
 
 function render({ model, el }) {
   el.classList.add("wg", "wg-explorer", "wg-graph");
   el.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes the arrow keys to move between cells
   el.innerHTML = TEMPLATE;
-  const [picture, details, stage, slider] = [".wg-picture", ".wg-details", ".wg-stage", "input"].map((s) => el.querySelector(s));
-  const button = (name) => el.querySelector(`[data-do=${name}]`);
+  const part = (selector) => el.querySelector(selector);
+  const [picture, details, aside, slider] = [".wg-picture", ".wg-details", ".wg-aside", "input"].map(part);
+  const button = (name) => part(`[data-do=${name}]`);
   const boxes = () => [...picture.querySelectorAll("[data-box]")];
   const shown = () => model.get("shown");
   const same = (a, b) => a.step === b.step && a.selected === b.selected && `${a.opened}` === `${b.opened}`;
@@ -59,24 +58,26 @@ function render({ model, el }) {
 
   function showControls() {
     const { moves, folds } = shown();
-    const place = wanted.step === 0 ? "before backward" : wanted.step > moves ? "after backward" : `step ${wanted.step} of ${moves}`;
+    const [first, over] = [wanted.step === 0, wanted.step > moves];
+    const place = first ? "before backward" : over ? "after backward" : `step ${wanted.step} of ${moves}`;
     slider.max = moves + 1;
     slider.value = wanted.step;
     slider.setAttribute("aria-valuetext", place);
-    el.querySelector("output").textContent = place;
-    el.querySelector(".wg-stepper").hidden = !moves;
+    part("output").textContent = place;
+    part(".wg-stepper").hidden = !moves;
     button("open").hidden = button("close").hidden = !folds.length && !wanted.opened.length;
     // Not `disabled`, which would drop the keyboard's focus.
-    const [first, over] = [wanted.step === 0, wanted.step > moves];
     const idle = { start: first, back: first, next: over, end: over, open: !canOpen(), close: !wanted.opened.length };
     for (const [name, value] of Object.entries(idle)) button(name).setAttribute("aria-disabled", value);
   }
 
   function arrange() {
     const beside = el.clientWidth >= shown().width + PANEL_WIDTH;
-    stage.classList.toggle("wg-beside", beside);
+    el.classList.toggle("wg-beside", beside);
     const current = boxes()[shown().answers.selected] ?? picture.querySelector("[data-running]");
     details.style.marginTop = "";
+    // It never shrinks, so the page below stays put from step to step.
+    aside.style.minHeight = `${Math.max(details.offsetHeight, parseFloat(aside.style.minHeight) || 0)}px`;
     if (!current) return;
     const [box, frame] = [current, picture].map((element) => element.getBoundingClientRect());
     if (box.top < frame.top + 70 || box.bottom > frame.bottom - 10) {

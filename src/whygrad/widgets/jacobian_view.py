@@ -34,7 +34,7 @@ class JacobianView(ipywidgets.VBox):
             [*self.entries, self.ones, self.next_row], layout={"flex_flow": "row wrap", "max_width": "764px"}
         )
         super().__init__([controls, self.picture])
-        self.add_class("wg-explorer")
+        self.add_class("wg-explorer").add_class("wg-jacobian")
         self._redraw()
 
     def _vector(self) -> list[float]:
