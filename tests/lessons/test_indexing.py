@@ -1,0 +1,92 @@
+"""The claims of lesson 02."""
+
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from tests.support.lessons import numbers_in, saved_output
+from whygrad import diagnose
+from whygrad.lessons.indexing.widgets import DTYPES, FORMULAS, INDEXES, SCALES, draw_picked, pick, scale_logits
+
+
+def shown(cell):
+    return saved_output("02_indexing", cell)
+
+
+def fates(formula):
+    return scale_logits(1.0, "float32", formula).fates
+
+
+def test_the_thread_is_reproduced():
+    whole, row = shown("reproduce").split("LogBackward0")
+    assert "-9.8108e+01" in whole and "..." in whole and "inf" not in whole
+    assert "-98.1084" in row and "SelectBackward0" in row
+    assert shown("loss").startswith("tensor(inf")
+    assert shown("same-numbers").startswith("True")
+    assert numbers_in(shown("find-inf")) == [100, 0]
+    assert shown("limits").endswith("[[-inf, nan]])")
+    assert shown("finite-row").count("nan") == 10
+    assert shown("shifted").startswith("tensor(-inf")
+    assert numbers_in(shown("fix")) == [98.1584, -200, 0]
+
+
+def test_the_printer_leaves_entries_out_only_past_a_thousand():
+    assert "..." not in str(torch.zeros(100, 10))
+    assert "..." in str(torch.zeros(1001))
+
+
+def test_each_kind_of_index_has_its_node():
+    nodes = [pick(index, counting=True).node.removesuffix("Backward0") for index in INDEXES]
+    assert nodes == ["Select"] * 3 + ["Slice"] * 2 + ["Index"] * 4 + ["Gather", "Unsqueeze", "Alias"]
+
+
+@pytest.mark.parametrize("index", INDEXES)
+def test_each_incoming_gradient_is_added_where_its_entry_came_from(index):
+    run = pick(index, counting=True)
+    pairs = list(zip(sum(run.picked, []), sum(run.incoming, []), strict=True))
+    assert run.gradient == [[sum(g for picked, g in pairs if picked == value) for value in row] for row in run.source]
+    assert ("picked twice" in draw_picked(run).alt) == (index in ("y[:, [3, 0, 0]]", "y[[0, 0, 2]]"))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_askers_gradient_breaks_before_the_values_and_stays_broken(dtype):
+    order = ["✓", "grad", "-inf", "NaN"]
+    row = fates("the asker's")[dtype]
+    assert row == sorted(row, key=order.index)
+    assert set(row) == set(order)
+
+
+def test_a_wider_range_only_moves_the_edge():
+    first_break = {dtype: SCALES[row.count("✓")] for dtype, row in fates("the asker's").items()}
+    assert first_break == {"float16": 0.1, "bfloat16": 0.7, "float32": 0.7, "float64": 5.0}
+
+
+def test_the_gradient_can_be_finite_and_wrong():
+    run = scale_logits(0.7, "float32", "the asker's")
+    assert run.gradient == pytest.approx([-1, 0, 0], abs=1e-4)
+    assert run.true_gradient == pytest.approx([-1, 0, 1], abs=1e-4)
+
+
+def test_subtracting_the_maximum_ends_overflow_and_only_staying_in_logs_ends_underflow():
+    _, shifted, in_logs = map(fates, FORMULAS)
+    assert all("NaN" not in row and row[-1] == "-inf" for row in shifted.values())
+    assert all(set(row) == {"✓"} for row in in_logs.values())
+
+
+def test_diagnose_finds_the_underflow():
+    def asker(logits):
+        return -(logits.exp() / logits.exp().sum()).log()[0]
+
+    report = diagnose(asker, logits=torch.tensor([-60.0, 0.0, 48.1084], requires_grad=True))
+    assert report.findings[0].cause == "overflow"
+    assert "[overflow]" in shown("diagnose")
+
+
+def test_an_added_epsilon_caps_the_loss_and_loses_the_gradient():
+    logits = torch.tensor([-60.0, 0.0, 48.0], requires_grad=True)
+    patched, true = -(logits.softmax(0) + 1e-8).log()[0], F.cross_entropy(logits, torch.tensor(0))
+    assert (patched.item(), true.item()) == pytest.approx((-math.log(1e-8), 108))
+    assert torch.autograd.grad(patched, logits)[0].tolist() == [0, 0, 0]
+    assert torch.autograd.grad(true, logits)[0].tolist() == pytest.approx([-1, 0, 1], abs=1e-6)
