@@ -13,6 +13,7 @@ _HOMES = {
     "Mistake": "checking.exercise",
     "check": "_tutor",
     "diagnose": "_diagnose",
+    "examples": "_tutor",
     "explore": "_exhibits",
     "figure": "_exhibits",
     "formula": "_formula",

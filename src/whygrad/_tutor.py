@@ -1,4 +1,4 @@
-"""check, hint, solution and progress."""
+"""check, examples, hint, solution and progress."""
 
 import os
 import sys
@@ -10,16 +10,14 @@ from typing import Any
 
 from whygrad._folders import learner_folder, shipped_course, solutions_withheld
 from whygrad._output import emit
-from whygrad.checking import progress_file
+from whygrad.checking import RESULT_TYPE, progress_file
 from whygrad.checking.describe import kind
 from whygrad.checking.exercise import Cases, Exercise, Written
-from whygrad.checking.judge import Verdict, judge
+from whygrad.checking.judge import Verdict, fresh_cases, judge
 from whygrad.checking.worked_answer import worked_answer
 from whygrad.drawing import progress_table
-from whygrad.drawing.cards import Card
+from whygrad.drawing.cards import Card, lab_link
 from whygrad.lessons import LESSONS, catalogue
-
-RESULT_TYPE = "application/vnd.whygrad.check+json"
 
 _outside: dict[str, Exercise] = {}  # so that hint("name") finds an instructor's own exercise
 _hints_given: Counter[str] = Counter()
@@ -36,14 +34,21 @@ class NotPassed(AssertionError):
         return [self.shown]
 
 
-def _find(exercise: str | Exercise) -> Exercise | Written:
+def _find(exercise: str | Exercise, outside: Mapping[str, Exercise]) -> Exercise | Written:
     if isinstance(exercise, Exercise):
         _outside[exercise.name] = exercise
         return exercise
     name = getattr(exercise, "__name__", exercise)  # forgives the function in place of its name
     if not isinstance(name, str):
         raise TypeError(f"Give the exercise's name in quotes, not {kind(name)}.")
-    return _outside.get(name) or catalogue.find("exercises", name)[1]
+    return outside.get(name) or catalogue.find("exercises", name)[1]
+
+
+def _find_automatic(exercise: str | Exercise, outside: Mapping[str, Exercise]) -> Exercise:
+    found = _find(exercise, outside)
+    if isinstance(found, Written):
+        raise ValueError(f'{found.name} is a written question. Compare your answer with solution("{found.name}").')
+    return found
 
 
 def _verdict(exercise: Exercise, answer: Any, hidden: Cases | None, namespace: Mapping[str, Any]) -> Verdict:
@@ -72,7 +77,7 @@ def _card(exercise: Exercise, verdict: Verdict, lesson: str | None) -> Card:
     closing = f'For a nudge, run `hint("{exercise.name}")`.' if exercise.hints else ""
     if verdict.outcome == "not-attempted":
         return Card("muted", f"○ {headline}", verdict.explanation, closing=closing)
-    link = ("Reread this part of the lesson", f"../../notebooks/{lesson}") if lesson else None
+    link = ("Reread this part of the lesson", f"../../notebooks/{lab_link(lesson)}") if lesson else None
     return Card("bad", f"✗ {headline}", verdict.explanation, verdict.evidence, link, closing)
 
 
@@ -82,9 +87,7 @@ def check(exercise: str | Exercise, answer: Callable[..., Any] | None = None, *,
     The answer is the function named as the exercise, unless one is given. `hidden` is a function that returns
     other cases to try in place of the visible ones; their values are never shown.
     """
-    found = _find(exercise)
-    if isinstance(found, Written):
-        raise ValueError(f'{found.name} is a written question. Compare your answer with solution("{found.name}").')
+    found = _find_automatic(exercise, {})  # no earlier cell may choose what a name is checked against
     verdict = _verdict(found, answer, hidden, sys._getframe(1).f_globals)
     mistake = verdict.mistake
     lesson = (mistake and mistake.lesson) or found.lesson
@@ -111,13 +114,18 @@ def check(exercise: str | Exercise, answer: Callable[..., Any] | None = None, *,
         raise NotPassed(card.text(), shown)
 
 
+def examples(name: str | Exercise) -> list[dict[str, Any]]:
+    """Fresh copies of the inputs that `check` tries, to experiment with: `my_answer(**examples(name)[0])`."""
+    return [dict(case) for case in fresh_cases(_find_automatic(name, _outside).cases)]
+
+
 def _say(markdown: str) -> None:
     emit({"text/plain": markdown.replace("**", "", 2), "text/markdown": markdown})
 
 
 def hint(name: str | Exercise) -> None:
     """Shows the next hint for an exercise. After the last, shows them all."""
-    found = _find(name)
+    found = _find(name, _outside)
     hints = [f"**Hint {number} of {len(found.hints)}.** {text}" for number, text in enumerate(found.hints, 1)]
     given = _hints_given[found.name]
     _hints_given[found.name] += 1
@@ -127,7 +135,7 @@ def hint(name: str | Exercise) -> None:
 
 def solution(name: str | Exercise) -> None:
     """Shows a worked answer with its reasoning, or for a written question a model answer and its marking guide."""
-    found = _find(name)
+    found = _find(name, _outside)
     lesson = next((lesson for lesson, entry in catalogue.everything("exercises") if entry is found), None)
     if solutions_withheld(learner_folder(Path.cwd())):
         _say(f'**Your instructor has turned solutions off for this assignment.** Try `hint("{found.name}")`.')

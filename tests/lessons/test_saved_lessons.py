@@ -22,7 +22,8 @@ def _leads_somewhere(folder, link):
     path = (folder / name).resolve()
     if not (anchor and path.is_file()):
         return path.exists()
-    return f'<a id="{anchor}"></a>' in _source(path.stem, "markdown")
+    anchor = anchor.removeprefix("cell-id=")
+    return any(cell.id == anchor and f'<a id="{anchor}">' in cell.source for cell in saved_lesson(path.stem).cells)
 
 
 @each_lesson

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-_MOST_CHARACTERS, _MOST_LINES, _MOST_ITEMS = 700, 14, 12
+_MOST_CHARACTERS, _MOST_LINES, _MOST_ITEMS, _MOST_INPUT_NUMBERS = 700, 14, 12, 29
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
@@ -98,7 +98,8 @@ def show(value: Any, digits: int = 4) -> str:
 
 
 def show_input(value: Any) -> str:
-    text = show(value, 6)
+    too_large = isinstance(value, torch.Tensor) and value.numel() > _MOST_INPUT_NUMBERS
+    text = kind(value) if too_large else show(value, 6)
     if isinstance(value, torch.Tensor) and value.requires_grad:
         return text + (" (requires grad)" if value.is_leaf else f" (made by {type(value.grad_fn).__name__})")
     return text

@@ -25,7 +25,7 @@ class Verdict:
     mistake: Mistake | None = None
 
 
-def _fresh(*builders: Cases) -> list[Case]:
+def fresh_cases(*builders: Cases) -> list[Case]:
     cases: list[Case] = []
     for build in builders:
         with clean_state(), silenced():
@@ -51,7 +51,7 @@ def _interrupted(tried: Attempt) -> bool:
 
 
 def _attempts(exercise: Exercise, answer: Callable[..., Any], *builders: Cases) -> Iterator[Attempt]:
-    for case in _fresh(*builders):
+    for case in fresh_cases(*builders):
         yield (tried := attempt(exercise, answer, case))
         if _interrupted(tried):
             return
@@ -115,7 +115,7 @@ def _evidence(case: Case, tried: Attempt, truth: Any, found: Difference | None) 
 def judge(exercise: Exercise, answer: Callable[..., Any], hidden: Cases | None = None) -> Verdict:
     """Judges the visible cases, or else the hidden ones, whose values the verdict never holds."""
     build = hidden or exercise.cases
-    cases, tolerance = _fresh(build), Tolerance(exercise.tolerance, exercise.scale)
+    cases, tolerance = fresh_cases(build), Tolerance(exercise.tolerance, exercise.scale)
     if not cases:
         raise ValueError("it has no cases")
     attempts = list(_attempts(exercise, answer, build))
@@ -126,7 +126,7 @@ def judge(exercise: Exercise, answer: Callable[..., Any], hidden: Cases | None =
         return _rule_broken(forbidden)
 
     failures = []
-    for case, scratch, tried in zip(cases, _fresh(build), attempts, strict=False):
+    for case, scratch, tried in zip(cases, fresh_cases(build), attempts, strict=False):
         truth = _truth(exercise, scratch)
         found = difference(tried.result, truth, tolerance) if tried.error is None else None
         if found or tried.error is not None:

@@ -14,6 +14,11 @@ def prose(text: str) -> str:
     return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text, quote=False))
 
 
+def lab_link(link: str) -> str:
+    """JupyterLab finds a cell, but not an anchor, in a notebook that is not open yet. An anchor's cell has its name."""
+    return link if "#cell-id=" in link else link.replace("#", "#cell-id=")
+
+
 @dataclass(frozen=True)
 class Card:
     colour: Colour

@@ -7,7 +7,7 @@ from html import escape
 from whygrad.drawing.palette import THEME_CSS, Colour, paint
 
 _MARKS: dict[str, tuple[str, Colour]] = {"passed": ("✓", "leaf"), "tried": ("✗", "bad"), "open": ("○", "muted")}
-_KEY = "✓ passed   ✗ tried   ○ not yet tried. Written answers are not counted."
+_KEY = "✓ passed, ✗ tried, ○ not yet tried. Written answers are not counted."
 
 
 @dataclass(frozen=True)

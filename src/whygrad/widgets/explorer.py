@@ -9,6 +9,14 @@ import ipywidgets
 from whygrad.drawing.svg import Picture
 from whygrad.widgets.controls import Control
 
+# ipywidgets puts a row of buttons under its label, and marks the chosen one by a shade of grey alone.
+_CSS = """<style>
+.wg-explorer .widget-toggle-buttons{display:flex;align-items:baseline}
+.wg-explorer .widget-toggle-buttons>label{text-align:right;flex:none;margin-right:6px}
+.wg-explorer .widget-toggle-button.mod-active{background:var(--jp-brand-color1);color:var(--jp-ui-inverse-font-color0);
+font-weight:600;box-shadow:none}
+</style>"""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Explorer:
@@ -34,7 +42,7 @@ class ExplorerView(ipywidgets.VBox):
         for control in self.controls.values():
             control.observe(self._redraw, "value")
         panel = ipywidgets.Box(list(self.controls.values()), layout={"flex_flow": "row wrap", "max_width": "764px"})
-        super().__init__([panel, self.picture, self.reset_button])
+        super().__init__([panel, self.picture, self.reset_button, ipywidgets.HTML(_CSS)])
         self.add_class("wg-explorer")
         self._redraw()
 

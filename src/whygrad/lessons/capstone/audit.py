@@ -1,0 +1,158 @@
+"""Judges a training program by the gradients that it really uses, and by where it ends up."""
+
+import copy
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+Loss = Callable[[nn.Module, Tensor, Tensor], Tensor]
+
+# What the audit can say. The learner reads these beside what was expected.
+NO_BACKWARD = "the model that was passed in gets none"
+MISSING = "a parameter gets none"
+ZERO = "they are all zero"
+NOT_FINITE = "some are NaN or inf"
+PILED_UP = "they still hold those of earlier steps"
+WRONG = "they are not those of the stated loss"
+RIGHT = "those of the stated loss, at every step"
+CAUSE_MISSING = "a cause is missing"
+CAUSE_TOO_MANY = "a cause is named that is not there"
+SOUND = {
+    "the gradients": RIGHT,
+    "the training": "the stated loss falls about as far as it can",
+    "the losses": "one for each step, and falling",
+    "the causes": "every cause, and no other",
+}
+
+_GRADIENT_TOLERANCE = 0.03  # of the largest gradient: room for an epsilon, or another sound formula
+_SHARE_OF_THE_FALL = 0.8
+
+
+@dataclass
+class _Step:
+    values: Tensor
+    arrived: dict[int, Tensor] = field(default_factory=dict)
+    stored: dict[int, Tensor] = field(default_factory=dict)
+
+
+def _flat(tensors: Any) -> Tensor:
+    return torch.cat([tensor.detach().flatten() for tensor in tensors])
+
+
+class _Listener:
+    """Hooks on the parameters. A step is every backward between two updates, so any optimizer will do."""
+
+    def __init__(self, model: nn.Module) -> None:
+        self.parameters = list(model.parameters())
+        self.steps: list[_Step] = []
+        for index, parameter in enumerate(self.parameters):
+            parameter.register_hook(partial(self._arrived, index))
+            parameter.register_post_accumulate_grad_hook(partial(self._stored, index))
+
+    def _arrived(self, index: int, gradient: Tensor | None) -> None:
+        values = _flat(self.parameters)
+        if not self.steps or not torch.equal(values, self.steps[-1].values):
+            self.steps.append(_Step(values))
+        if gradient is not None:
+            self.steps[-1].arrived[index] = self.steps[-1].arrived.get(index, 0) + gradient.detach()
+
+    def _stored(self, index: int, parameter: Tensor) -> None:
+        if parameter.grad is not None:
+            self.steps[-1].stored[index] = parameter.grad.detach().clone()
+
+
+def _gradient_at(values: Tensor, loss: Loss, model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+    nn.utils.vector_to_parameters(values, model.parameters())
+    return _flat(torch.autograd.grad(loss(model, x, y), list(model.parameters()), materialize_grads=True))
+
+
+def _proportional(used: Tensor, true: Tensor) -> bool:
+    """One positive factor for all steps is only another learning rate."""
+    factor = (used * true).sum() / true.square().sum()
+    room = _GRADIENT_TOLERANCE * factor * true.norm(dim=1).max()
+    return bool(factor > 0 and ((used - factor * true).norm(dim=1) <= room).all())
+
+
+def _gradients(steps: list[_Step], losses: Sequence[Loss], scratch: nn.Module, x: Tensor, y: Tensor) -> str:
+    if not steps:
+        return NO_BACKWARD
+    count = len(list(scratch.parameters()))
+    if not all(gradient.isfinite().all() for step in steps for gradient in step.arrived.values()):
+        return NOT_FINITE
+    # A parameter that cannot move the loss, such as a last bias under a derivative, may go without.
+    true_first = _gradient_at(steps[0].values, losses[0], scratch, x, y).split(
+        [p.numel() for p in scratch.parameters()]
+    )
+    if any(index not in step.arrived and true_first[index].any() for step in steps for index in range(count)):
+        return MISSING
+    if not any(gradient.any() for gradient in steps[0].arrived.values()):
+        return ZERO
+    # The last step is left out: once training has settled, several steps count as one.
+    for step in steps[:-1][:3]:
+        if not all(torch.allclose(step.stored[i], step.arrived[i], rtol=1e-3, atol=1e-7) for i in step.stored):
+            return PILED_UP
+    sampled = [*steps[:3], *steps[3:-1:10]]
+    used = torch.stack([_flat(step.arrived.get(i, 0 * true_first[i]) for i in range(count)) for step in sampled])
+    for loss in losses:
+        if _proportional(used, torch.stack([_gradient_at(step.values, loss, scratch, x, y) for step in sampled])):
+            return RIGHT
+    return WRONG
+
+
+def descend(
+    loss: Loss, rate: float, model: nn.Module, x: Tensor, y: Tensor, steps: int, clear: bool = True
+) -> list[float]:
+    losses = []
+    for _ in range(steps):
+        if clear:
+            model.zero_grad()
+        value = loss(model, x, y)
+        value.backward()
+        with torch.no_grad():
+            for parameter in model.parameters():
+                if parameter.grad is not None:
+                    parameter -= rate * parameter.grad
+        losses.append(value.item())
+    return losses
+
+
+def _causes(named: Any, causes: Collection[str]) -> str:
+    listed = [named] if isinstance(named, str) else named
+    if not isinstance(listed, Collection) or not all(isinstance(name, str) for name in listed):
+        return 'not a set of names, such as {"unused"} or set()'
+    names = {"-".join(name.lower().replace("_", " ").split()) for name in listed}
+    if names - set(causes):
+        return CAUSE_TOO_MANY
+    return CAUSE_MISSING if names != set(causes) else SOUND["the causes"]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`losses` are the stated loss, then any other reading of it that is as sound."""
+
+    losses: Sequence[Loss]
+    rate: float
+    causes: Collection[str]
+
+    def observe(self, answer: Callable[..., Any], model: nn.Module, x: Tensor, y: Tensor, steps: int) -> dict[str, str]:
+        """Reports the first fact that is amiss and no later one, so that a mistake is known by that alone."""
+        reference, scratch, data = copy.deepcopy(model), copy.deepcopy(model), (x.clone(), y.clone())
+        listener = _Listener(model)
+        result = answer(model, x, y, steps)
+        if (gradients := _gradients(listener.steps, self.losses, scratch, *data)) != RIGHT:
+            return {"the gradients": gradients}
+        reachable = descend(self.losses[0], self.rate, reference, *data, steps)
+        if not reachable[0] - self.losses[0](model, *data).item() >= _SHARE_OF_THE_FALL * (
+            reachable[0] - reachable[-1]
+        ):
+            return {"the training": "the stated loss stays high; see to the learning rate and the update"}
+        if not isinstance(result, tuple | list) or len(result) != 2 or not isinstance(result[0], Collection):
+            return {"the losses": "not returned as in `return losses, causes`"}
+        losses = [float(loss) for loss in result[0]]
+        if len(losses) != steps or not losses[-1] < losses[0]:
+            return {"the losses": "not one for each step, or not falling"}
+        return SOUND | {"the causes": _causes(result[1], self.causes)}

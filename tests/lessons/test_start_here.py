@@ -1,0 +1,32 @@
+"""The claims of the primer, and its map."""
+
+import pytest
+
+from tests.support.lessons import numbers_in, saved_lesson, saved_output
+from whygrad.lessons import LESSONS
+from whygrad.lessons.start_here.widgets import classify, follow_paths
+
+
+def test_the_map_lists_every_lesson_with_its_question_and_minutes():
+    (text,) = (cell.source for cell in saved_lesson("00_start_here").cells if cell.id == "map")
+    for lesson in list(LESSONS.values())[1:]:
+        assert f"{lesson.title}]({lesson.id}.ipynb) | {lesson.question} | {lesson.minutes} |" in text
+
+
+def test_the_quoted_gradients_are_the_printed_ones():
+    for cell, numbers in {"first-backward": [4], "twice": [5, 8], "grad": [36], "nudge": [36]}.items():
+        assert numbers_in(saved_output("00_start_here", cell)) == pytest.approx(numbers, abs=1e-3)
+
+
+def test_the_paths_add_and_one_alone_is_wrong_except_at_zero():
+    both = follow_paths(2.0, ("a", "b"))
+    assert (both.through_a, both.through_b, both.slope) == (12, 24, 36)
+    for x in (-2.4, -0.1, 0.0, 1.3):
+        assert follow_paths(x, ("a", "b")).slope == pytest.approx(9 * x**2)
+        assert all((follow_paths(x, (path,)).slope == pytest.approx(9 * x**2)) == (x == 0) for path in "ab")
+
+
+def test_the_gradient_fades_when_sure_and_right_and_nears_one_when_sure_and_wrong():
+    assert classify(0, a=5.0, b=-5.0, c=-5.0).gradient == pytest.approx([0, 0, 0], abs=1e-3)
+    wrong = classify(2, a=5.0, b=-5.0, c=-5.0).gradient
+    assert wrong == pytest.approx([1, 0, -1], abs=1e-3) and max(map(abs, wrong)) < 1
