@@ -1,0 +1,165 @@
+"""Exercises on testing a backward against finite differences."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, tensor
+
+from whygrad.checking.exercise import Case, Exercise, Mistake
+
+LESSON = "09_custom_backward.ipynb#"
+Forward, Backward = Callable[[Tensor], Tensor], Callable[[Tensor, Tensor], Tensor]
+
+
+# best_step
+
+
+def _lowest_error(value: float, third: float, dtype: torch.dtype) -> float:
+    steps = torch.logspace(-10, 2, 12_001, dtype=torch.float64)
+    return steps[(abs(third) * steps**2 / 6 + torch.finfo(dtype).eps * abs(value) / steps).argmin()].item()
+
+
+BEST_STEP = Exercise(
+    name="best_step",
+    lesson=LESSON + "choosing-a-step",
+    cases=lambda: [
+        dict(value=1.0, third=2.0, dtype=torch.float32),
+        dict(value=-500.0, third=0.3, dtype=torch.float64),
+        dict(value=0.02, third=-40.0, dtype=torch.float16),
+    ],
+    expected=_lowest_error,
+    tolerance=0.02,
+    scale=0,
+    mistakes=(
+        Mistake(
+            id="errors-made-equal",
+            title="close, but this is the step at which the two errors are equal",
+            explanation="One error rises faster than the other falls, so their sum is lowest a little before they "
+            "cross. Where is the slope of the sum zero?",
+            like=lambda value, third, dtype: _lowest_error(2 * value, third, dtype),
+        ),
+        Mistake(
+            id="square-root",
+            title="this is a square root where a cube root belongs",
+            explanation="Differentiating `1 / h` gives `-1 / h**2`. Which power of `h` is left when you solve?",
+            like=lambda value, third, dtype: _lowest_error(value, third, dtype) ** 1.5,
+        ),
+        Mistake(
+            id="rule-of-thumb",
+            title="this is the rule of thumb, which ignores `value` and `third`",
+            explanation="The cube root of epsilon suits a function whose value and derivatives are all near 1. A "
+            "large value has larger rounding errors, and needs a larger step.",
+            like=lambda value, third, dtype: torch.finfo(dtype).eps ** (1 / 3),
+        ),
+    ),
+    hints=(
+        "The error is a function of `h` with one minimum. Differentiate it.",
+        "The slope is `abs(third) * h / 3 - eps * abs(value) / h**2`. Set it to zero.",
+        "`h**3` is `3 * eps * abs(value / third)`, with `eps = torch.finfo(dtype).eps`.",
+    ),
+)
+
+
+# backward_is_right
+
+
+def _agrees(
+    forward: Forward, backward: Backward, x: Tensor, incoming: tuple[float, ...] = (-7.0, 4.0), floor: float = 0
+) -> bool:
+    """Compares with autograd, for each of the `incoming` values at each result in turn."""
+    leaf = x.clone().requires_grad_()
+    result = forward(leaf)
+    for probe in (size * row for size in incoming for row in torch.eye(len(result), dtype=x.dtype)):
+        (truth,) = torch.autograd.grad(result @ probe, leaf, retain_graph=True)
+        if (backward(x, probe) - truth).norm() > 1e-3 * truth.norm() + floor:
+            return False
+    return True
+
+
+def _agrees_on_ones(forward: Forward, backward: Backward, x: Tensor) -> bool:
+    ones = torch.ones_like(forward(x))
+    return _agrees(lambda x: forward(x).sum()[None], lambda x, _: backward(x, ones), x, incoming=(1.0,))
+
+
+def _suspect(forward: tuple[str, Forward], backward: tuple[str, Backward], *x: float) -> Case:
+    """A check shows a function by its docstring."""
+    for code, function in (forward, backward):
+        function.__doc__ = code
+    return dict(forward=forward[1], backward=backward[1], x=tensor(x, dtype=torch.float64))
+
+
+def _suspects() -> list[Case]:
+    sine = ("x.sin()", lambda x: x.sin())
+    tiny = ("1e-9 * x**3", lambda x: 1e-9 * x**3)
+    huge = ("1e9 * x.exp()", lambda x: 1e9 * x.exp())
+    rolled = ("x.roll(1)", lambda x: x.roll(1))
+    shorter = ("x[1:] - x[:1]", lambda x: x[1:] - x[:1])
+    return [
+        _suspect(sine, ("incoming * x.cos()", lambda x, g: g * x.cos()), 0.5, -1.0),
+        _suspect(sine, ("x.cos()", lambda x, g: x.cos()), 0.5, -1.0),
+        _suspect(sine, ("incoming.clamp(-1, 1) * x.cos()", lambda x, g: g.clamp(-1, 1) * x.cos()), 0.3, 2.0),
+        _suspect(sine, ("incoming.abs() * x.cos()", lambda x, g: g.abs() * x.cos()), 0.8),
+        _suspect(tiny, ("incoming * 3e-9 * x**2", lambda x, g: g * 3e-9 * x**2), 1.5, -0.7),
+        _suspect(tiny, ("incoming * 2e-9 * x**2", lambda x, g: g * 2e-9 * x**2), 1.5, -0.7),
+        _suspect(huge, ("incoming * 1e9 * x.exp()", lambda x, g: g * 1e9 * x.exp()), 0.2, 1.0),
+        _suspect(rolled, ("incoming.roll(-1)", lambda x, g: g.roll(-1)), 1.0, -2.0, 0.5),
+        _suspect(rolled, ("incoming.roll(1)", lambda x, g: g.roll(1)), 1.0, -2.0, 0.5),
+        _suspect(
+            shorter,
+            ("torch.cat([-incoming.sum()[None], incoming])", lambda x, g: torch.cat([-g.sum()[None], g])),
+            *(0.4, 1.2, -0.9),
+        ),
+    ]
+
+
+BACKWARD_IS_RIGHT = Exercise(
+    name="backward_is_right",
+    lesson=LESSON + "what-gradcheck-misses",
+    by_hand=True,
+    cases=_suspects,
+    expected=_agrees,
+    mistakes=(
+        Mistake(
+            id="incoming-all-ones",
+            title="it passes every backward that is right for an incoming gradient of all ones",
+            explanation="That is the asker's `.sum().backward()`. Ones cannot tell whether `incoming` was used at "
+            "all, or whether its entries went to the right places.",
+            like=_agrees_on_ones,
+        ),
+        Mistake(
+            id="incoming-zeros-and-ones",
+            title="it passes a backward that clips `incoming`, and one that drops its sign",
+            explanation="Both are right as long as every entry lies between 0 and 1. What else could you send in?",
+            like=partial(_agrees, incoming=(1.0,)),
+        ),
+        Mistake(
+            id="incoming-never-negative",
+            title="it passes a backward that drops the sign of `incoming`",
+            explanation="Each entry of `incoming` has to be negative in some trial. A single random draw may not be.",
+            like=partial(_agrees, incoming=(4.0,)),
+        ),
+        Mistake(
+            id="absolute-tolerance",
+            title="it passes a wrong gradient when the gradient is tiny",
+            explanation="Any two tiny numbers are within a fixed tolerance, such as `allclose`'s default `atol`. "
+            "Measure the gap against the size of the gradient.",
+            like=partial(_agrees, floor=1e-5),
+        ),
+        Mistake(
+            id="as-blind-as-gradcheck",
+            title="it misses what `gradcheck` misses: a mistreated `incoming`, and a tiny wrong gradient",
+            explanation="Send in gradients that are negative and larger than 1, and measure the gap against the size "
+            "of the gradient.",
+            like=partial(_agrees, incoming=(1.0,), floor=1e-5),
+        ),
+    ),
+    hints=(
+        "For one `incoming`, the right answer is the gradient of the number `forward(x) @ incoming`. Central "
+        "differences give it, one entry of `x` at a time.",
+        "Choose `incoming` so that no fault can hide: entries that differ, lie beyond 1, and take both signs. And "
+        "`allclose` has an absolute tolerance unless you switch it off.",
+        "Build the Jacobian with a step of `1e-6`. For `incoming = torch.arange(2, n + 2)` in float64, and for its "
+        "negative, compare `backward(x, incoming)` with `incoming @ jacobian`: the gap's norm against the gradient's.",
+    ),
+)

@@ -1,0 +1,278 @@
+"""Exercises on writing an autograd.Function."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, tensor
+
+from whygrad.checking.exercise import Exercise, Mistake
+
+LESSON = "09_custom_backward.ipynb#"
+Answer = Callable[..., Any]
+_OWN = "the result comes straight from an `autograd.Function`"
+
+
+class _Paired(torch.autograd.Function):
+    """Any forward with any backward, which is given the incoming gradient and then the inputs."""
+
+    @staticmethod
+    def forward(ctx: Any, forward: Answer, backward: Answer, *inputs: Tensor) -> Tensor:
+        ctx.rule = backward
+        ctx.save_for_backward(*inputs)
+        return forward(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, *incoming: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *ctx.rule(*incoming, *ctx.saved_tensors)
+
+
+def _paired(forward: Answer, backward: Answer) -> Answer:
+    return partial(_Paired.apply, forward, backward)
+
+
+def _facts(result: Any, like: Tensor, gradients: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    if not (isinstance(result, Tensor) and result.shape == like.shape):
+        return {"the result": result}
+    facts = {"the result": result.detach(), _OWN: isinstance(result.grad_fn, torch.autograd.function.BackwardCFunction)}
+    return facts | gradients() if result.requires_grad else facts
+
+
+def _first_order(answer: Answer, incoming: Tensor, **inputs: Tensor) -> dict[str, Any]:
+    result = answer(*inputs.values())
+
+    def gradients() -> dict[str, Any]:
+        (result * incoming).sum().backward()
+        return {f"`{name}.grad`": value.grad for name, value in inputs.items()}
+
+    return _facts(result, incoming, gradients)
+
+
+def _as_torch_does(observe: Answer, function: Answer) -> Answer:
+    return lambda **case: observe(function, **case) | {_OWN: True}
+
+
+# forgetful_chain
+
+
+def _chain_gradient(factors: list[float], forgetful: set[int]) -> float:
+    value = x = tensor(1.0, requires_grad=True)
+    for position, factor in enumerate(factors):
+        scale = partial(torch.mul, other=factor)
+        forget = _paired(scale, lambda incoming, value, factor=factor: [tensor(factor)])
+        value = forget(value) if position in forgetful else scale(value)
+    return torch.autograd.grad(value, x)[0].item()
+
+
+FORGETFUL_CHAIN = Exercise(
+    name="forgetful_chain",
+    lesson=LESSON + "wrong-backward",
+    by_hand=True,
+    cases=lambda: [
+        dict(factors=[2.0, 3.0, 0.1], forgetful={1}),
+        dict(factors=[-1.5, 4.0, 0.5], forgetful=set()),
+        dict(factors=[3.0, -2.0, 5.0, 7.0, 0.5], forgetful={1, 3}),
+    ],
+    expected=_chain_gradient,
+    mistakes=(
+        Mistake(
+            id="true-gradient",
+            title="this is the true gradient",
+            explanation="Torch never checks a backward against its forward. It passes on whatever the node returns.",
+            like=lambda factors, forgetful: math.prod(factors),
+        ),
+        Mistake(
+            id="own-factor-lost",
+            title="here a forgetful node loses its own factor",
+            explanation="It does return its own factor. What it loses is the incoming gradient: all that came before "
+            "it on the way back.",
+            like=lambda factors, forgetful: math.prod(f for n, f in enumerate(factors) if n not in forgetful),
+        ),
+        Mistake(
+            id="wrong-side-lost",
+            title="the factors are lost on the wrong side of the node",
+            explanation="Backward starts at the loss. The incoming gradient holds the operations that ran later.",
+            like=lambda factors, forgetful: math.prod(factors[max(forgetful, default=0) :]),
+        ),
+        Mistake(
+            id="only-one-forgets",
+            title="only the forgetful node nearest the loss forgets",
+            explanation="Its result is the incoming gradient of the nodes before it, and one of those drops it again.",
+            like=lambda factors, forgetful: math.prod(factors[: max(forgetful, default=len(factors)) + 1]),
+        ),
+    ),
+    hints=(
+        "Walk from the loss to `x`, carrying one number, which starts at 1.",
+        "A sound node multiplies that number by its factor. What does a forgetful node do with it?",
+        "Go through the positions in reverse. At a forgetful one, replace the number with the factor.",
+    ),
+)
+
+
+# own_softsign
+
+
+OWN_SOFTSIGN = Exercise(
+    name="own_softsign",
+    lesson=LESSON + "wrong-backward",
+    cases=lambda: [
+        dict(x=tensor([1.0, -0.5], requires_grad=True), incoming=tensor([0.1, -2.0])),
+        dict(x=tensor([[0.0, 3.0], [-4.0, 0.2]], requires_grad=True), incoming=tensor([[1.5, -1.0], [3.0, 0.5]])),
+    ],
+    observe=_first_order,
+    expected=_as_torch_does(_first_order, F.softsign),
+    mistakes=(
+        Mistake(
+            id="incoming-ignored",
+            title="the slope is right, but the incoming gradient is ignored",
+            explanation="Backward returns the gradient of the loss, and not the slope of this one step.",
+            like=_paired(F.softsign, lambda incoming, x: [(1 + x.abs()) ** -2]),
+        ),
+        Mistake(
+            id="negative-side-wrong",
+            title="the gradient is right only where `x` is not negative",
+            explanation="Below zero the function is `x / (1 - x)`. Differentiate that side too.",
+            like=_paired(F.softsign, lambda incoming, x: [incoming * (1 + x) ** -2]),
+            lesson=LESSON + "what-gradcheck-misses",
+        ),
+        Mistake(
+            id="both-faults-remain",
+            title="this is still the broken backward",
+            explanation="Which argument does it never use? And is its slope right for a negative `x`?",
+            like=_paired(F.softsign, lambda incoming, x: [(1 + x) ** -2]),
+        ),
+    ),
+    hints=(
+        "Compare with `F.softsign` under a loss such as `(3 * result).sum()`, with `x` on both sides of zero.",
+        "One fault is the asker's. The other is an `abs` that went missing while differentiating.",
+        "Copy the class, return `incoming / (1 + x.abs()) ** 2` from its backward, and call its `apply`.",
+    ),
+)
+
+
+# own_softplus
+
+
+def _second_order(answer: Answer, x: Tensor) -> dict[str, Any]:
+    result = answer(x)
+
+    def gradients() -> dict[str, Any]:
+        (first,) = torch.autograd.grad(result.square().sum(), x, create_graph=True)
+        second = torch.autograd.grad(first.sum(), x, allow_unused=True)[0] if first.requires_grad else None
+        return {"the gradient of `result.square().sum()`": first.detach(), "its second derivatives": second}
+
+    return _facts(result, x, gradients)
+
+
+OWN_SOFTPLUS = Exercise(
+    name="own_softplus",
+    lesson=LESSON + "second-derivatives",
+    cases=lambda: [
+        dict(x=tensor([0.5, -1.0], requires_grad=True)),
+        dict(x=tensor([[2.0, 0.0, -3.0]], dtype=torch.float64, requires_grad=True)),
+    ],
+    observe=_second_order,
+    expected=_as_torch_does(_second_order, F.softplus),
+    mistakes=(
+        Mistake(
+            id="slope-is-a-constant",
+            title="the gradient is right, but the second derivative treats the slope as a constant",
+            explanation="Nothing is recorded inside `forward`, so a slope computed there has no graph, wherever you "
+            "keep it. Nor has one computed from a detached `x`. What can `backward` compute it from?",
+            like=_paired(F.softplus, lambda incoming, x: [incoming * x.detach().sigmoid()]),
+        ),
+        Mistake(
+            id="backward-not-recorded",
+            title="the gradient is right, but it has no graph that leads back to `x`",
+            explanation="`once_differentiable`, `no_grad` and `detach()` each give up the second derivative. Write "
+            "the backward in ordinary torch operations, and let torch record them.",
+            like=_paired(F.softplus, lambda incoming, x: [(incoming * x.sigmoid()).detach()]),
+        ),
+    ),
+    hints=(
+        "With `create_graph=True`, torch records what `backward` does. What does the saved `slope` lead back to?",
+        "Only a saved input or a saved result keeps its place in the graph.",
+        "Save `x`, and return `incoming * x.sigmoid()`.",
+    ),
+)
+
+
+# set_length
+
+
+def _stretched(x: Tensor, length: Tensor) -> Tensor:
+    return length * F.normalize(x, dim=0)
+
+
+def _stretched_with(for_x: Answer, for_length: Answer = lambda incoming, unit: incoming @ unit) -> Answer:
+    """Each rule takes the incoming gradient and the unit vector. That for `x` leaves out `length / norm`."""
+
+    def backward(incoming: Tensor, x: Tensor, length: Tensor) -> tuple[Tensor, Tensor | None]:
+        unit = x / x.norm()
+        return length / x.norm() * for_x(incoming, unit), for_length(incoming, unit)
+
+    return _paired(_stretched, backward)
+
+
+def _across(incoming: Tensor, unit: Tensor) -> Tensor:
+    leaf = unit.detach().requires_grad_()
+    with torch.enable_grad():
+        return torch.autograd.grad(F.normalize(leaf, dim=0) @ incoming, leaf)[0]
+
+
+SET_LENGTH = Exercise(
+    name="set_length",
+    lesson=LESSON + "writing-a-function",
+    cases=lambda: [
+        dict(
+            x=tensor([3.0, -4.0], requires_grad=True),
+            length=tensor(2.0, requires_grad=True),
+            incoming=tensor([1.0, 0.5]),
+        ),
+        dict(
+            x=tensor([0.5, 1.0, -0.2], requires_grad=True),
+            length=tensor(0.7, requires_grad=True),
+            incoming=tensor([-2.0, 0.3, 1.5]),
+        ),
+    ],
+    observe=_first_order,
+    expected=_as_torch_does(_first_order, _stretched),
+    mistakes=(
+        Mistake(
+            id="norm-taken-for-a-constant",
+            title="the gradient of `x` treats the norm as a constant",
+            explanation="`x` reaches the result along two paths, directly and through its norm. The two add.",
+            like=_stretched_with(lambda incoming, unit: incoming),
+        ),
+        Mistake(
+            id="diagonal-only",
+            title="each entry of `x` hears only from its own entry of the result",
+            explanation="Through the norm, every entry moves all the results. `incoming * slope` is enough only for "
+            "a function that works entry by entry. Yours needs a sum over the results.",
+            like=_stretched_with(lambda incoming, unit: incoming * (1 - unit**2)),
+        ),
+        Mistake(
+            id="length-left-out",
+            title="the gradient of `x` is right, but `length` gets none",
+            explanation="`None` is for an input that needs no gradient. `length` is learned, and torch does not "
+            "complain when you leave it out.",
+            like=_stretched_with(_across, lambda incoming, unit: None),
+        ),
+        Mistake(
+            id="length-ignores-incoming",
+            title="the gradient of `x` is right, but that of `length` ignores the incoming gradient",
+            explanation="Each result has its own incoming gradient. Multiply by it before you add them up.",
+            like=_stretched_with(_across, lambda incoming, unit: unit.sum()),
+            lesson=LESSON + "wrong-backward",
+        ),
+    ),
+    hints=(
+        "Write `unit = x / norm`. The result is `length * unit`, so begin with the gradient of `length`.",
+        "The slope of `norm` for `x[j]` is `unit[j]`. So that of `unit[i]` is `((i == j) - unit[i] * unit[j]) / norm`. "
+        "Multiply by `incoming[i]`, and add over `i`.",
+        "With `along = incoming @ unit`, return `length * (incoming - along * unit) / norm` and `along`.",
+    ),
+)

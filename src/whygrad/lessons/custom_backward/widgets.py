@@ -1,0 +1,208 @@
+"""The widgets of lesson 09."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+
+from whygrad.drawing.axes import Axis
+from whygrad.drawing.compose import FULL_WIDTH, above, beside, caption
+from whygrad.drawing.curves import Curve, curves
+from whygrad.drawing.numbers import number
+from whygrad.drawing.svg import Picture
+from whygrad.drawing.tables import Entry, table, values_entry
+from whygrad.lessons.custom_backward.log_cosh import gradient, passes_gradcheck
+from whygrad.widgets.controls import Options, Slider
+from whygrad.widgets.explorer import Explorer
+
+_XS = [n / 10 for n in range(-30, 31)]
+_WEIGHTS = [-3, -2, -1, 0, 1, 2, 3]
+
+
+@dataclass(frozen=True)
+class Gradients:
+    here: float
+    by_x: list[float]  # divided by the weight, so that one axis suits every weight
+    by_weight: list[float]
+
+    @classmethod
+    def of(cls, backward: str, x: float, weight: float) -> "Gradients":
+        point, line = torch.tensor(x, dtype=torch.float64), torch.tensor(_XS, dtype=torch.float64)
+        by_weight = [gradient(point, backward, other).item() for other in _WEIGHTS]
+        return cls(
+            gradient(point, backward, weight).item(), (gradient(line, backward, weight) / weight).tolist(), by_weight
+        )
+
+
+@dataclass(frozen=True)
+class Checked:
+    backward: str
+    x: float
+    weight: float
+    passed: bool
+    given: Gradients
+    true: Gradients
+
+
+def run_gradcheck(backward: str, x: float, weight: float) -> Checked:
+    passed = passes_gradcheck(torch.tensor([x], dtype=torch.float64), backward, weight)
+    return Checked(backward, x, weight, passed, Gradients.of(backward, x, weight), Gradients.of("right", x, weight))
+
+
+def _verdict(run: Checked) -> Picture:
+    agrees = math.isclose(run.given.here, run.true.here, abs_tol=1e-15)
+    if not run.passed and agrees:
+        return caption("gradcheck fails, though this gradient is right: it also sent in 0, and did not get 0 back.")
+    if not run.passed:
+        return caption("gradcheck fails: here backward and the finite difference are too far apart.")
+    if run.backward == "right":
+        return caption("gradcheck passes, and this backward is right everywhere.", "leaf")
+    if agrees:
+        return caption("gradcheck passes a wrong backward, which happens to be right at this x and weight.", "bad")
+    return caption("gradcheck passes a wrong gradient: the gap is below its absolute tolerance of 1e-5.", "bad")
+
+
+def draw_checked(run: Checked) -> Picture:
+    def panel(
+        title: str, x: Axis, y: Axis, xs: list[float], given: list[float], true: list[float], at: float
+    ) -> Picture:
+        series = Curve("backward", xs, given, "gradient"), Curve("true", xs, true, "reference", dashed=True)
+        return curves(title, x, y, *series, cursor=at)
+
+    row = (
+        Entry("✓ passes" if run.passed else "✗ fails", bold=True),
+        values_entry(run.given.here, "gradient"),
+        values_entry(run.true.here, "reference"),
+    )
+    return above(
+        _verdict(run),
+        table({"gradcheck of weight * loss(x)": 260, "backward gives": 250, "the true gradient": 250}, [row]),
+        beside(
+            panel(
+                "At other values of x",
+                Axis("x", -3, 3),
+                Axis("gradient / weight", -2, 2),
+                _XS,
+                run.given.by_x,
+                run.true.by_x,
+                run.x,
+            ),
+            panel(
+                "At other weights",
+                Axis("weight: the incoming gradient", -3, 3),
+                Axis("gradient", -4, 4),
+                [*_WEIGHTS],
+                run.given.by_weight,
+                run.true.by_weight,
+                run.weight,
+            ),
+        ),
+    )
+
+
+_POWERS = [n / 4 for n in range(-48, 1)]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One finite difference of log cosh, with its error taken apart."""
+
+    step: float
+    estimate: float
+    error: float
+    bending: float  # the error that exact arithmetic would leave
+    rounding: float
+
+
+@dataclass(frozen=True)
+class Stepped:
+    slope: float
+    chosen: Difference
+    sweep: list[Difference]
+
+
+def _exact_rise(x: float, step: float) -> float:
+    """log cosh(x + step) - log cosh(x), in a form that subtracts no two close numbers."""
+    return math.log1p(2 * math.sinh(step / 2) ** 2 + math.tanh(x) * math.sinh(step))
+
+
+def differences(power: float, dtype: torch.dtype, central: bool, x: float) -> Stepped:
+    steps = torch.tensor([10**p for p in (power, *_POWERS)], dtype=dtype)
+    point = torch.tensor(x, dtype=dtype)
+    back = steps * central
+    estimates = ((point + steps).cosh().log() - (point - back).cosh().log()) / (steps + back)
+    x, found = point.item(), []
+    slope = math.tanh(x)
+    for ahead, behind, estimate in zip(steps.tolist(), back.tolist(), estimates.tolist(), strict=True):
+        exact = (_exact_rise(x, ahead) - _exact_rise(x, -behind)) / (ahead + behind)
+        found.append(Difference(ahead, estimate, abs(estimate - slope), abs(exact - slope), abs(estimate - exact)))
+    return Stepped(slope, found[0], found[1:])
+
+
+def draw_differences(run: Stepped) -> Picture:
+    chosen = run.chosen
+    if chosen.estimate == 0:
+        story = caption("The step is so small that both values round to one number. The estimate is zero.", "bad")
+    elif chosen.rounding > chosen.bending:
+        story = caption("Most of this error is rounding, which tends to grow as the step shrinks.")
+    else:
+        story = caption("Most of this error comes from the bend of the curve, and grows with the step.")
+    steps = [one.step for one in run.sweep]
+    row = (
+        number(chosen.step),
+        Entry(f"{chosen.estimate:.12f}", "reference"),
+        Entry(f"{run.slope:.12f}", "gradient"),
+        number(chosen.error, 2),
+    )
+    return above(
+        story,
+        table({"step": 140, "finite difference": 230, "the slope, tanh(x)": 230, "error": 160}, [row]),
+        curves(
+            "The error is least at a step that is neither large nor tiny",
+            Axis("step", 1e-12, 1, log=True),
+            Axis("error", 1e-13, 10, log=True),
+            Curve("measured", steps, [one.error for one in run.sweep], "reference", dots=True),
+            Curve("with no rounding", steps, [one.bending for one in run.sweep], "muted", dashed=True),
+            Curve("your step", [chosen.step], [chosen.error], "ink", dots=True),
+            cursor=chosen.step,
+            width=FULL_WIDTH,
+            height=300,
+        ),
+    )
+
+
+WIDGETS = (
+    Explorer(
+        name="what_gradcheck_sees",
+        controls={
+            "backward": Options(
+                "backward",
+                "clipped",
+                {
+                    "right": "right",
+                    "ignores incoming": "forgetful",
+                    "clips incoming": "clipped",
+                    "loses the sign of x": "unsigned",
+                    "twice too large": "doubled",
+                },
+            ),
+            "x": Slider("x", 0.5, -3, 3),
+            "weight": Options("weight", 1.0, {"1e-6": 1e-6, "0.1": 0.1, "1": 1.0, "3": 3.0, "-3": -3.0}),
+        },
+        compute=run_gradcheck,
+        draw=draw_checked,
+        reset="Back to the lesson's values",
+    ),
+    Explorer(
+        name="finite_difference_step",
+        controls={
+            "power": Slider("step = 10 to the", -6.0, -12, 0, 0.25),
+            "x": Slider("x", 0.5, 0.2, 3),
+            "dtype": Options("dtype", torch.float32, {"float32": torch.float32, "float64": torch.float64}),
+            "central": Options("difference", True, {"central": True, "one-sided": False}),
+        },
+        compute=differences,
+        draw=draw_differences,
+        reset="Back to the lesson's values",
+    ),
+)

@@ -1,0 +1,210 @@
+"""Exercises on cuts that nobody meant."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, tensor
+
+from whygrad.checking.exercise import Exercise, Mistake
+from whygrad.lessons.cut_graphs.exercises.gradients import result_and_gradient
+
+LESSON = "06_cut_graphs.ipynb#"
+
+
+# box_loss
+
+
+def _box_terms(box: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    size = box[2:] - box[:2]
+    return size.dist(target) ** 2, size.norm()
+
+
+def _box_loss_without(cut: int | None, box: Tensor, target: Tensor) -> Tensor:
+    return torch.stack([term.detach() if n == cut else term for n, term in enumerate(_box_terms(box, target))]).sum()
+
+
+def _box_observed(answer: Callable[..., Any], box: Tensor, target: Tensor) -> dict[str, Any]:
+    return result_and_gradient(answer(box, target), "box", box)
+
+
+BOX_LOSS = Exercise(
+    name="box_loss",
+    lesson=LESSON + "graph-cut",
+    cases=lambda: [
+        dict(box=tensor([1.0, 2.0, 4.0, 6.0], requires_grad=True), target=tensor([2.0, 7.0])),
+        dict(box=tensor([-0.5, 0.3, 2.0, 1.1], requires_grad=True), target=tensor([1.0, 1.5])),
+    ],
+    observe=_box_observed,
+    expected=partial(_box_observed, partial(_box_loss_without, None)),
+    mistakes=(
+        Mistake(
+            id="still-cut-off",
+            title="the value is right, but no gradient reaches `box`",
+            explanation="`requires_grad=True` on a new tensor starts a new graph, and does not join the old one. "
+            "Which function builds a tensor out of tensors, and records that it did?",
+            like=lambda box, target: _box_loss_without(None, box.detach(), target),
+        ),
+        Mistake(
+            id="diagonal-cut",
+            title="the value is right, but the diagonal adds nothing to the gradient",
+            explanation="One cut is mended and one is left. What type does a function of `math` return?",
+            like=partial(_box_loss_without, 1),
+        ),
+        Mistake(
+            id="size-cut",
+            title="the value is right, but only the diagonal has a gradient",
+            explanation="One cut is mended and one is left. `torch.tensor([...])` copies numbers, not their history.",
+            like=partial(_box_loss_without, 0),
+        ),
+    ),
+    hints=(
+        "There are two cuts. Print `size` and `diagonal`, and look for a `grad_fn` on each.",
+        "`torch.tensor` and `math.sqrt` both take plain numbers out of a tensor. Each has a relative that records.",
+        "Build `size` with `torch.stack`, and take the root with `torch.sqrt`.",
+    ),
+)
+
+
+# gradient_past_cuts
+
+
+def _gradient_past_cuts(x: Tensor) -> Tensor:
+    x.requires_grad_()
+    return torch.autograd.grad((x**2 * x.detach() + x.round() * x).sum(), x)[0]
+
+
+GRADIENT_PAST_CUTS = Exercise(
+    name="gradient_past_cuts",
+    lesson=LESSON + "the-rule",
+    by_hand=True,
+    cases=lambda: [dict(x=tensor([1.2, -2.7])), dict(x=tensor([0.3, 3.0, -0.8, 1.6]))],
+    expected=_gradient_past_cuts,
+    mistakes=(
+        Mistake(
+            id="detach-ignored",
+            title="this differentiates the first term as `x**3`",
+            explanation="That is the true slope, but backward does not know that `x.detach()` moves with `x`.",
+            like=lambda x: _gradient_past_cuts(x) + x**2,
+        ),
+        Mistake(
+            id="detach-silences-the-term",
+            title="the first term is missing",
+            explanation="`detach()` makes one factor a constant. A constant times `x**2` still has a slope.",
+            like=lambda x: x.round(),
+        ),
+        Mistake(
+            id="round-has-slope-one",
+            title="this gives `round` a slope of 1",
+            explanation="That is the straight-through estimator, and torch does not apply it unasked.",
+            like=lambda x: _gradient_past_cuts(x) + x,
+            lesson=LESSON + "non-differentiable",
+        ),
+        Mistake(
+            id="round-silences-the-term",
+            title="the second term is missing",
+            explanation="No gradient gets through `round`, but `x` enters that product twice. Use the product rule.",
+            like=lambda x: _gradient_past_cuts(x) - x.round(),
+            lesson=LESSON + "non-differentiable",
+        ),
+    ),
+    hints=(
+        "Mark each factor through which no gradient passes, and give it a letter of its own.",
+        "With `c = x.detach()` and `r = x.round()` held constant, each entry adds `c * x**2 + r * x` to the loss.",
+        "The slope of that is `2 * c * x + r`. Now put the values of `c` and `r` back.",
+    ),
+)
+
+
+# audit_gradients
+
+Loss = Callable[..., Tensor]
+Verdict = Callable[[float | None, bool], str]
+
+
+def _label(gradient: float | None, disagrees: bool) -> str:
+    return "cut" if disagrees else "unreached" if gradient is None else "fine" if gradient else "flat"
+
+
+def _audit(verdict: Verdict, loss_of: Loss, values: dict[str, float]) -> dict[str, str]:
+    """`verdict` is told each gradient, and whether finite differences disagree with it."""
+    point, labels = tensor(list(values.values()), dtype=torch.float64), {}
+    for n, nudge in enumerate(1e-6 * torch.eye(len(point), dtype=torch.float64)):
+        inputs = dict(zip(values, point.clone(), strict=True))
+        leaf = inputs[name := list(values)[n]] = point[n].clone().requires_grad_()
+        if (loss := loss_of(**inputs)).requires_grad:
+            loss.backward()
+        up, down = (loss_of(**dict(zip(values, moved, strict=True))).item() for moved in (point + nudge, point - nudge))
+        gradient = None if leaf.grad is None else leaf.grad.item()
+        labels[name] = verdict(gradient, abs((gradient or 0) - (up - down) / 2e-6) > 1e-3)
+    return labels
+
+
+def _audit_needing_a_graph(loss_of: Loss, values: dict[str, float]) -> dict[str, str]:
+    loss_of(**{name: tensor(value, requires_grad=True) for name, value in values.items()}).backward()
+    return _audit(_label, loss_of, values)
+
+
+def _one_of_each(a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> Tensor:
+    """loss_of(a, b, c, d) = a**3 + b.item() + c.round()"""
+    return a**3 + b.item() + c.round()
+
+
+def _a_small_term_cut(a: Tensor, b: Tensor) -> Tensor:
+    """loss_of(a, b) = a * b + 0.02 * a.detach()"""
+    return a * b + 0.02 * a.detach()
+
+
+def _no_graph(a: Tensor, b: Tensor) -> Tensor:
+    """loss_of(a, b) = a.data.exp() * (b > 0)"""
+    return a.data.exp() * (b > 0)
+
+
+AUDIT_GRADIENTS = Exercise(
+    name="audit_gradients",
+    lesson=LESSON + "three-silences",
+    cases=lambda: [
+        dict(loss_of=_one_of_each, values=dict(a=1.5, b=-2.0, c=0.7, d=3.0)),
+        dict(loss_of=_a_small_term_cut, values=dict(a=-0.4, b=2.5)),
+        dict(loss_of=_no_graph, values=dict(a=0.3, b=1.2)),
+    ],
+    expected=partial(_audit, _label),
+    mistakes=(
+        Mistake(
+            id="none-means-cut",
+            title='every input with no gradient is called "cut"',
+            explanation="An input that the loss ignores has no gradient either. Does the loss move when it does?",
+            like=partial(_audit, lambda gradient, disagrees: _label(gradient, disagrees or gradient is None)),
+            lesson=LESSON + "unused",
+        ),
+        Mistake(
+            id="partial-cut-missed",
+            title="an input that has a gradient is trusted, though part of it is missing",
+            explanation="One path can be cut while another is whole, as with the colour term. Compare every "
+            "gradient with the slope, not only the missing ones.",
+            like=partial(_audit, lambda gradient, disagrees: _label(gradient, disagrees and not gradient)),
+            lesson=LESSON + "the-rule",
+        ),
+        Mistake(
+            id="none-taken-for-zero",
+            title='an input that backward never reached is called "flat"',
+            explanation="Count `None` as 0 only to compare it with the slope. After that, the two tell different "
+            "stories.",
+            like=partial(_audit, lambda gradient, disagrees: _label(gradient or 0.0, disagrees)),
+        ),
+        Mistake(
+            id="graph-taken-for-granted",
+            title="it works until every path is cut, and then backward raises",
+            explanation="A loss with no graph cannot run backward. Which of its attributes tells you so beforehand?",
+            like=_audit_needing_a_graph,
+            lesson=LESSON + "false-repair",
+        ),
+    ),
+    hints=(
+        "You need two measurements for each input: what backward says, and what the loss does when you nudge it.",
+        "Make a float64 leaf for each value. Run backward once, and only if `loss.requires_grad`.",
+        "For each name, call `loss_of` with that input moved by `+h` and by `-h`, and divide the difference by "
+        '`2 * h`. Test for "cut" first, then for `None`, then for 0.',
+    ),
+)

@@ -1,0 +1,227 @@
+"""Exercises on cuts that are wanted, and on where they belong."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch.nn.functional as F
+from torch import Tensor, nn, tensor
+
+from whygrad.checking.exercise import Case, Exercise, Mistake
+from whygrad.lessons.cut_graphs.exercises.gradients import result_and_gradient
+
+LESSON = "06_cut_graphs.ipynb#"
+
+
+# value_loss
+
+
+def _value_loss(learning: str, values: Tensor, here: Tensor, there: Tensor, rewards: Tensor) -> Tensor:
+    """`learning` names the sides of the error that keep their graph."""
+    guesses, targets = (values if side in learning else tensor(values.tolist()) for side in ("guess", "target"))
+    return F.mse_loss(guesses[here], rewards + 0.9 * targets[there])
+
+
+def _value_loss_observed(answer: Callable[..., Any], **case: Tensor) -> dict[str, Any]:
+    return result_and_gradient(answer(*case.values()), "values", case["values"])
+
+
+VALUE_LOSS = Exercise(
+    name="value_loss",
+    lesson=LESSON + "wanted-cuts",
+    cases=lambda: [
+        dict(values=tensor([1.0, 4.0], requires_grad=True), here=tensor([0]), there=tensor([1]), rewards=tensor([0.5])),
+        dict(
+            values=tensor([0.5, -1.0, 2.0, 0.2], requires_grad=True),
+            here=tensor([0, 1, 1]),
+            there=tensor([1, 2, 3]),
+            rewards=tensor([1.0, 0.0, -2.0]),
+        ),
+    ],
+    observe=_value_loss_observed,
+    expected=partial(_value_loss_observed, partial(_value_loss, "guess")),
+    mistakes=(
+        Mistake(
+            id="target-not-cut",
+            title="the value is right, but the gradient also moves the targets",
+            explanation="`values[there]` is part of the graph, so backward pulls the target towards the guess too.",
+            like=partial(_value_loss, "guess and target"),
+        ),
+        Mistake(
+            id="everything-cut",
+            title="the value is right, but no gradient reaches `values`",
+            explanation="The cut takes in the guesses too. `values` is read twice, and only one reading should be cut.",
+            like=partial(_value_loss, ""),
+        ),
+        Mistake(
+            id="wrong-side-cut",
+            title="the value is right, but the guesses are fixed and the targets move",
+            explanation="It is `values[here]` that should learn. Cut the other side.",
+            like=partial(_value_loss, "target"),
+        ),
+    ),
+    hints=(
+        "Run backward on the broken loss with one move. How many entries of `values.grad` are not zero?",
+        "`values` reaches the loss by two paths. Backward should treat one of them as a constant.",
+        "Call `.detach()` on `targets`, or compute them under `torch.no_grad()`. Leave `values[here]` alone.",
+    ),
+)
+
+
+# hard_choice
+
+
+def _one_hot(logits: Tensor) -> Tensor:
+    return (logits == logits.amax(1, keepdim=True)).to(logits.dtype)
+
+
+def _with_gradient_of(soft: Callable[[Tensor], Tensor], logits: Tensor) -> Tensor:
+    result = soft(logits).clone()
+    result.data = _one_hot(logits)
+    return result
+
+
+def _choice_observed(answer: Callable[..., Any], logits: Tensor, incoming: Tensor) -> dict[str, Any]:
+    return result_and_gradient(answer(logits), "logits", logits, incoming)
+
+
+HARD_CHOICE = Exercise(
+    name="hard_choice",
+    lesson=LESSON + "straight-through",
+    cases=lambda: [
+        dict(logits=tensor([[0.5, 2.0, -1.0]], requires_grad=True), incoming=tensor([[1.0, -2.0, 4.0]])),
+        dict(
+            logits=tensor([[1.0, -0.5], [0.2, 0.9], [3.0, 1.5]], requires_grad=True),
+            incoming=tensor([[2.0, -1.0], [0.5, 3.0], [-4.0, 1.0]]),
+        ),
+    ],
+    observe=_choice_observed,
+    expected=lambda logits, incoming: (
+        result_and_gradient(logits.softmax(1), "logits", logits, incoming) | {"the result": _one_hot(logits)}
+    ),
+    mistakes=(
+        Mistake(
+            id="no-way-back",
+            title="the choice is right, but no gradient reaches `logits`",
+            explanation="The graph ends at `argmax`. Add something that is worth 0 and has the gradient that you want.",
+            like=_one_hot,
+        ),
+        Mistake(
+            id="paths-cancel",
+            title="the choice is right, but its gradient is all zeros",
+            explanation="Backward arrives with nothing. If you add `probs` and subtract it again, the two gradients "
+            "cancel as the values do. Cut one of them.",
+            like=partial(_with_gradient_of, lambda logits: 0 * logits),
+        ),
+        Mistake(
+            id="softmax-skipped",
+            title="the choice is right, but the incoming gradient goes to `logits` unchanged",
+            explanation="That was the recipe for `round`. Here backward should see a softmax.",
+            like=partial(_with_gradient_of, lambda logits: logits),
+        ),
+        Mistake(
+            id="soft-in-forward",
+            title="the gradient is right, but the result is the softmax itself",
+            explanation="Forward should hand on zeros and a one. What could you add that backward does not see?",
+            like=lambda logits: logits.softmax(1),
+        ),
+        Mistake(
+            id="softmax-down-the-batch",
+            title="the choice is right, but backward sees a softmax down the batch",
+            explanation="Each row makes its own choice, so each row's probabilities should add up to 1.",
+            like=partial(_with_gradient_of, lambda logits: logits.softmax(0)),
+        ),
+    ),
+    hints=(
+        "Compute two tensors: `hard`, whose values you want, and `probs`, whose gradient you want.",
+        "In `w + (w.round() - w).detach()`, which part gave the value, and which the gradient?",
+        "`hard` is `F.one_hot(logits.argmax(1), classes)`. Add `(hard - probs).detach()` to `probs`.",
+    ),
+)
+
+
+# generator_loss
+
+
+def _critic_observed(
+    answer: Callable[..., Any], critic: nn.Module, samples: Tensor, frozen: set[str]
+) -> dict[str, Any]:
+    parameters = dict(critic.named_parameters())
+    for name in frozen:
+        parameters[name].requires_grad_(False)
+    return result_and_gradient(answer(critic, samples), "samples", samples) | {
+        "the critic's parameters that got a gradient": [
+            name for name, one in parameters.items() if one.grad is not None
+        ],
+        "the critic's parameters that are frozen afterwards": {
+            name for name, one in parameters.items() if not one.requires_grad
+        },
+    }
+
+
+def _loss_of_a_spare(critic: nn.Module, samples: Tensor) -> Tensor:
+    return -copy.deepcopy(critic)(samples).mean()
+
+
+def _flags_left_at(flag: bool, critic: nn.Module, samples: Tensor) -> Tensor:
+    return _loss_of_a_spare(critic.requires_grad_(flag), samples)
+
+
+def _critics() -> list[Case]:
+    return [
+        dict(critic=nn.Linear(2, 1), samples=tensor([[0.5, -1.0], [2.0, 0.3]], requires_grad=True), frozen=set()),
+        dict(
+            critic=nn.Sequential(nn.Linear(2, 3), nn.Tanh(), nn.Linear(3, 1)),
+            samples=tensor([[1.0, 0.2], [-0.7, 1.5], [0.1, -2.0]], requires_grad=True),
+            frozen={"0.weight"},
+        ),
+    ]
+
+
+GENERATOR_LOSS = Exercise(
+    name="generator_loss",
+    lesson=LESSON + "wanted-cuts",
+    cases=_critics,
+    observe=_critic_observed,
+    expected=partial(_critic_observed, _loss_of_a_spare),
+    mistakes=(
+        Mistake(
+            id="whole-critic-cut",
+            title="the critic is spared, but so is the generator",
+            explanation="`no_grad` around the critic, or `detach()` after it, cuts every path through it. The gradient "
+            "has to pass through the critic without stopping in it.",
+            like=lambda critic, samples: _loss_of_a_spare(critic, samples).detach(),
+        ),
+        Mistake(
+            id="samples-cut",
+            title="the critic gets a gradient, and the generator none",
+            explanation="Detaching `samples` is right for the critic's own loss. Here the opposite is wanted.",
+            like=lambda critic, samples: -critic(samples.detach()).mean(),
+        ),
+        Mistake(
+            id="critic-still-learns",
+            title="the generator's gradient is right, but the critic gets one too",
+            explanation="Its parameters required grad when it ran. `critic.eval()` does not change that. What does?",
+            like=lambda critic, samples: -critic(samples).mean(),
+        ),
+        Mistake(
+            id="critic-left-frozen",
+            title="the gradients are right, but the critic is left frozen",
+            explanation="It would never learn again. Once forward has run, the graph is fixed, so the flags can go "
+            "back before you return.",
+            like=partial(_flags_left_at, False),
+        ),
+        Mistake(
+            id="everything-thawed",
+            title="the gradients are right, but a parameter that came frozen now requires grad",
+            explanation="Put each flag back as you found it.",
+            like=partial(_flags_left_at, True),
+        ),
+    ),
+    hints=(
+        "The critic's output has two kinds of input: `samples` and the parameters. Only one kind should be constant.",
+        "Torch decides what to record while forward runs, from each input's `requires_grad` at that moment.",
+        "List the parameters that require grad. Switch those off, compute the loss, and switch the same ones on again.",
+    ),
+)

@@ -1,0 +1,96 @@
+"""What lesson 06 asks the learner to predict."""
+
+import torch
+
+from whygrad.widgets.prediction import Choice, Prediction
+
+
+def _pixel_and_errors() -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    pixel, target = torch.tensor([0.9, 0.2, 0.4], requires_grad=True), torch.tensor([0.3, 0.6, 0.3])
+    colour = torch.tensor(((pixel.detach().numpy() - target.numpy()) ** 2).sum())
+    return pixel, (pixel.sum() - target.sum()) ** 2, colour
+
+
+def _heavier_numpy_term() -> str:
+    gradients = []
+    for weight in (1, 100):
+        pixel, brightness, colour = _pixel_and_errors()
+        gradients += torch.autograd.grad(brightness + weight * colour, pixel)
+    return "the same" if torch.equal(*gradients) else "larger"
+
+
+def _flag_on_a_cut_loss() -> str:
+    pixel, _, colour = _pixel_and_errors()
+    try:
+        colour.requires_grad_().backward()
+    except RuntimeError:
+        return "an error"
+    return "None" if pixel.grad is None else "a gradient"
+
+
+def _gradient_of_round() -> list[float] | None:
+    x = torch.tensor([0.3, 1.8], requires_grad=True)
+    rounded = x.round()
+    return torch.autograd.grad(rounded.sum(), x)[0].tolist() if rounded.requires_grad else None
+
+
+PREDICTIONS = (
+    Prediction(
+        name="heavier_numpy_term",
+        question="We raise `weight` from 1 to 100. What happens to the gradient of `pixel`?",
+        run=_heavier_numpy_term,
+        choices=(
+            Choice(
+                "It grows a lot, since the colour term now rules the loss.",
+                "larger",
+                "The term does rule the value of the loss. But can backward find a way from that term to `pixel`?",
+            ),
+            Choice("Nothing at all.", "the same", "Not one digit changes. Run the next cell, then find out why."),
+            Choice(
+                "There is none: backward raises an error, because NumPy was used.",
+                "an error",
+                "That would be kind. But the brightness term gives backward something to do, and it asks no more.",
+            ),
+        ),
+    ),
+    Prediction(
+        name="flag_on_a_cut_loss",
+        question="The message mentions requiring grad, so we try `colour.requires_grad_().backward()`. What now?",
+        run=_flag_on_a_cut_loss,
+        choices=(
+            Choice(
+                "It runs, and `pixel.grad` is filled in.",
+                "a gradient",
+                "The flag says what to record from now on. It cannot bring back steps that were never recorded.",
+            ),
+            Choice(
+                "The same error, since `colour` still has no `grad_fn`.",
+                "an error",
+                "It has none, but a leaf that requires grad is enough for backward to start from, and to end at.",
+            ),
+            Choice(
+                "It runs, and `pixel.grad` stays `None`.",
+                "None",
+                "`colour` becomes a leaf of its own. The error is gone and the fault is not.",
+            ),
+        ),
+    ),
+    Prediction(
+        name="gradient_of_round",
+        question="`x` is `[0.3, 1.8]` and requires grad. What does `x.round().sum().backward()` leave in `x.grad`?",
+        run=_gradient_of_round,
+        choices=(
+            Choice("`[0, 0]`.", [0, 0], "Backward gets through, and multiplies by the slope of a flat stair."),
+            Choice(
+                "Nothing: like `argmax`, `round` has no `grad_fn`.",
+                None,
+                "`argmax` returns integers. `round` returns floats that happen to be whole, and those can have one.",
+            ),
+            Choice(
+                "`[1, 1]`, since `round(x)` roughly follows `x`.",
+                [1, 1],
+                "From afar it does, but a gradient looks from very near. Keep the idea: we shall want it soon.",
+            ),
+        ),
+    ),
+)

@@ -1,0 +1,209 @@
+"""Exercises on adding up a gradient over batches, with one batch's graph alive at a time."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, tensor
+
+from whygrad.checking.exercise import Exercise, Mistake
+
+LESSON = "08_graph_lifetime.ipynb#"
+Answer = Callable[..., Any]
+
+
+class _Graphs:
+    """Counts the watched tensors that backward has yet to pass through, and the times that it does."""
+
+    def __init__(self) -> None:
+        self.made = self.passes = self.most_waiting = 0
+
+    def watch(self, result: Tensor) -> Tensor:
+        self.made += 1
+        if result.grad_fn:
+            self.most_waiting = max(self.most_waiting, self.made - self.passes)
+            result.grad_fn.register_hook(self._reached)
+        return result
+
+    def _reached(self, *_: Any) -> None:
+        self.passes += 1
+
+
+_ALIVE = "the most batches whose graphs were waiting for backward at once"
+
+
+def _mean_loss(weight: Tensor, batch: Tensor) -> Tensor:
+    return (batch @ weight - 1).square().mean()
+
+
+def _in_pieces(answer: Answer, weight: Tensor, batches: list[Tensor]) -> dict[str, Any]:
+    graphs = _Graphs()
+    weight.grad = torch.full_like(weight, 5.0)
+    gradient = answer(weight, batches, lambda weight, batch: graphs.watch(_mean_loss(weight, batch)))
+    return {"the gradient": gradient, _ALIVE: graphs.most_waiting}
+
+
+def _accumulating(share: Callable[[Tensor, list[Tensor]], float], cleared: str = "first") -> Answer:
+    def accumulate(weight: Tensor, batches: list[Tensor], mean_loss: Answer) -> Tensor | None:
+        for position, batch in enumerate(batches):
+            if cleared == "each" or (cleared == "first" and position == 0):
+                weight.grad = None
+            (mean_loss(weight, batch) * share(batch, batches)).backward()
+        return weight.grad
+
+    return accumulate
+
+
+def _share_of_rows(batch: Tensor, batches: list[Tensor]) -> float:
+    return len(batch) / sum(map(len, batches))
+
+
+def _one_backward(weight: Tensor, batches: list[Tensor], mean_loss: Answer) -> Tensor | None:
+    weight.grad = None
+    torch.stack([mean_loss(weight, batch) * _share_of_rows(batch, batches) for batch in batches]).sum().backward()
+    return weight.grad
+
+
+def _weight_and_batches() -> list[dict[str, Any]]:
+    return [
+        dict(
+            weight=tensor([0.5, -1.0], requires_grad=True),
+            batches=[tensor([[1.0, 2.0], [0.5, -1.0]]), tensor([[-2.0, 0.3]])],
+        ),
+        dict(weight=tensor([0.2, 0.7, -0.4], requires_grad=True), batches=list(torch.randn(8, 3).split(3))),
+    ]
+
+
+GRADIENT_IN_PIECES = Exercise(
+    name="gradient_in_pieces",
+    lesson=LESSON + "accumulate-on-purpose",
+    cases=_weight_and_batches,
+    observe=_in_pieces,
+    expected=lambda weight, batches: {
+        "the gradient": torch.autograd.grad(_mean_loss(weight, torch.cat(batches)), weight)[0],
+        _ALIVE: 1,
+    },
+    mistakes=(
+        Mistake(
+            id="old-gradient-kept",
+            title="the new gradient is right, but it was added to the old one",
+            explanation="`weight.grad` arrives holding an earlier step's gradient. Clear it once, before the loop.",
+            like=_accumulating(_share_of_rows, cleared="never"),
+            lesson=LESSON + "stale-grad",
+        ),
+        Mistake(
+            id="cleared-in-the-loop",
+            title="only the last batch is left in `.grad`",
+            explanation="Here the adding up is the point. Clear once for each update, not once for each backward.",
+            like=_accumulating(_share_of_rows, cleared="each"),
+        ),
+        Mistake(
+            id="mean-of-means",
+            title="close, but every batch counts the same",
+            explanation="The batches differ in size, so a row of a small one now counts for more. What share of all "
+            "the rows does each batch hold?",
+            like=_accumulating(lambda batch, batches: 1 / len(batches)),
+        ),
+        Mistake(
+            id="sum-of-means",
+            title="this is the sum of the batches' gradients",
+            explanation="Backward adds and never averages. Scale each batch's loss before its backward.",
+            like=_accumulating(lambda batch, batches: 1),
+        ),
+        Mistake(
+            id="all-graphs-alive",
+            title="the gradient is right, but every batch's graph is held until the end",
+            explanation="A sum of losses keeps all their saved tensors, so it saves no memory. What frees them?",
+            like=_one_backward,
+        ),
+    ),
+    hints=(
+        "Call backward once for each batch. That frees the batch's graph and adds its gradient to `.grad`.",
+        "The mean over all rows is a weighted sum of the batches' means. And what is in `.grad` when you start?",
+        "Set `weight.grad = None` first. Then multiply each batch's loss by its share of all the rows.",
+    ),
+)
+
+
+def _build_table(weight: Tensor) -> Tensor:
+    return weight.cumsum(0).sin()
+
+
+def _through_table(answer: Answer, weight: Tensor, batches: list[Tensor]) -> dict[str, Any]:
+    tables, losses = _Graphs(), _Graphs()
+    gradient = answer(
+        weight,
+        batches,
+        lambda weight: tables.watch(_build_table(weight)),
+        lambda table, batch: losses.watch(_mean_loss(table, batch)),
+    )
+    return {
+        "the gradient": gradient,
+        "calls of `build_table`": tables.made,
+        "backward passes through `build_table`": tables.passes,
+        _ALIVE: losses.most_waiting,
+    }
+
+
+def _summed(weight: Tensor, batches: list[Tensor], build_table: Answer, batch_loss: Answer) -> Tensor | None:
+    table = build_table(weight)
+    torch.stack([batch_loss(table, batch) for batch in batches]).sum().backward()
+    return weight.grad
+
+
+def _rebuilt(weight: Tensor, batches: list[Tensor], build_table: Answer, batch_loss: Answer) -> Tensor | None:
+    for batch in batches:
+        batch_loss(build_table(weight), batch).backward()
+    return weight.grad
+
+
+def _shared(
+    weight: Tensor, batches: list[Tensor], build_table: Answer, batch_loss: Answer, cut: bool = False
+) -> Tensor | None:
+    table = build_table(weight).detach().requires_grad_() if cut else build_table(weight)
+    for batch in batches:
+        batch_loss(table, batch).backward(retain_graph=True)
+    return weight.grad
+
+
+GRADIENT_THROUGH_TABLE = Exercise(
+    name="gradient_through_table",
+    lesson=LESSON + "retain-graph",
+    cases=_weight_and_batches,
+    observe=_through_table,
+    expected=lambda weight, batches: _through_table(_summed, weight, batches) | {_ALIVE: 1},
+    mistakes=(
+        Mistake(
+            id="table-rebuilt",
+            title="the gradient is right, but the table is built again for every batch",
+            explanation="`weight` does not change between these batches, so one table can serve them all.",
+            like=_rebuilt,
+        ),
+        Mistake(
+            id="table-walked-again",
+            title="the gradient is right, but backward goes through the table once for every batch",
+            explanation="A retained graph saves the forward pass only. Could the batches' gradients wait at the "
+            "table, and go on together?",
+            like=_shared,
+        ),
+        Mistake(
+            id="losses-summed",
+            title="the gradient is right, but every batch's graph is held until the end",
+            explanation="Each batch needs a backward of its own, to free it. That backward has to stop at the table.",
+            like=_summed,
+        ),
+        Mistake(
+            id="stopped-at-the-cut",
+            title="the gradients stop at the table, and never reach `weight`",
+            explanation="That is half of it. What has collected at the cut is the incoming gradient of the real "
+            "table. Send it on from there.",
+            like=partial(_shared, cut=True),
+        ),
+    ),
+    hints=(
+        "Split backward into two stages that meet at the table. The chain rule does not mind a pause.",
+        "Give the batches `table.detach().requires_grad_()`. After the loop, what does its `.grad` hold?",
+        "If that leaf is `stand_in`, finish with `(table * stand_in.grad).sum().backward()`.",
+    ),
+)

@@ -1,0 +1,78 @@
+"""The claims of lesson 06."""
+
+import pytest
+import torch
+from torch import nn
+
+from tests.support.lessons import numbers_in, saved_output
+from whygrad._exhibits import run_apart
+from whygrad.lessons.cut_graphs.widgets import ROUTES, descend_the_stairs, route_the_pixel
+
+STRAIGHT_THROUGH = "w + (w.round() - w).detach()"
+JOINED = {"pixel.clone()", "torch.stack([pixel[0], pixel[1], pixel[2]])", "pixel.double()"}
+
+
+def shown(cell):
+    return saved_output("06_cut_graphs", cell)
+
+
+def test_the_weight_changes_the_loss_and_not_the_gradient():
+    assert numbers_in(shown("reproduce")) == [1, 0.62, 0.6, 0.6, 0.6, 100, 53.09, 0.6, 0.6, 0.6]
+    assert numbers_in(shown("nudge")) == numbers_in(shown("mended")) == [1.8, -0.2, 0.8]
+    assert "[graph-cut]" in shown("diagnose")
+
+
+def test_each_experiment_shows_what_the_prose_says():
+    assert "does not require grad" in shown("colour-alone")
+    assert shown("flag") == "tensor(1.) None"
+    assert (shown("list-none"), shown("push")) == ("['second.weight', 'second.bias']", "True")
+    assert shown("argmax") == "tensor(0) None tensor([1., 0., 0.])"
+    assert (numbers_in(shown("round")), numbers_in(shown("straight"))) == ([0, 2, 0, 0], [0, 2, 1, 1])
+    assert numbers_in(shown("soften")) == [0.25, 1, 1, 0.25]
+    assert [line.split()[-1] for line in shown("teacher").splitlines()] == ["6.0", "None"]
+
+
+@pytest.mark.parametrize("weight", [0.25, 3.0])
+def test_three_of_the_ten_routes_keep_the_graph_whole(weight):
+    assert len(ROUTES) == 10
+    brightness_alone = run_apart(route_the_pixel, route="pixel.clone()", weight=0.0)
+    for route in ROUTES:
+        run = run_apart(route_the_pixel, route=route, weight=weight)
+        assert run.slopes == pytest.approx([0.6 + weight * slope for slope in (1.2, -0.8, 0.2)], abs=1e-3)
+        assert bool(run.made_by) == (route in JOINED), route
+        if route in JOINED:
+            assert run.gradient == pytest.approx(run.slopes, abs=1e-3)
+            assert run.colour_errors[-1] < 0.3 * run.colour_errors[0]
+            assert run.brightness_errors[-1] < 0.01 * run.brightness_errors[0]
+        else:
+            assert run.gradient == pytest.approx(brightness_alone.gradient)
+            assert run.colour_errors == pytest.approx(brightness_alone.colour_errors)
+
+
+@pytest.mark.parametrize("target", [tenths / 10 for tenths in range(10, 31)])
+def test_straight_through_rests_only_on_a_perfect_stair(target):
+    assert set(run_apart(descend_the_stairs, rounding="w.round()", target=target).path) == {0.25}
+    *_, before, last = path = run_apart(descend_the_stairs, rounding=STRAIGHT_THROUGH, target=target).path
+    if target.is_integer():
+        assert round(last) == target and before == last
+    else:
+        assert before != last and abs(last - (int(target) + 0.5)) < 0.4
+        assert any(round(w) == round(target) != round(after) for w, after in zip(path, path[1:], strict=False))
+
+
+def test_integers_end_the_graph_and_staircases_send_zeros():
+    x = torch.tensor([0.3, 1.8], requires_grad=True)
+    assert not any(result.requires_grad for result in (x > 0, x.long(), x.argmax()))
+    assert not any(torch.autograd.grad(stairs(x).sum(), x)[0].any() for stairs in (torch.floor, torch.sign))
+
+
+def test_a_softened_choice_teaches_the_logits():
+    logits = torch.tensor([1.0, 0.5, -1.0], requires_grad=True)
+    (logits.softmax(0) * torch.tensor([4.0, 1.0, 2.0])).sum().backward()
+    assert logits.grad.all()
+
+
+def test_a_frozen_layer_lets_gradients_through():
+    earlier, frozen = nn.Linear(2, 2), nn.Linear(2, 1).requires_grad_(False)
+    frozen(earlier(torch.ones(2))).backward()
+    assert earlier.weight.grad is not None and frozen.weight.grad is None
