@@ -1,0 +1,168 @@
+"""Answers to lesson 04 as learners might write them."""
+
+import torch
+import torch.nn.functional as F
+
+EQUIVALENT_MUTANTS = {}
+
+
+def lost_updates__right__by_the_gap(weights, updates):
+    return updates.abs().double() <= weights.abs().double() * torch.finfo(weights.dtype).eps / 3
+
+
+def lost_updates__mistake__epsilon_as_a_threshold(weights, updates):
+    return abs(updates) <= torch.finfo(updates.dtype).eps / 2
+
+
+def lost_updates__mistake__close_for_equal(weights, updates):
+    return weights.isclose(weights + updates)
+
+
+def lost_updates__mistake__added_in_float64(weights, updates):
+    return torch.tensor([w + u == w for w, u in zip(weights.tolist(), updates.tolist(), strict=True)])
+
+
+def _gap(student, teacher, temperature):
+    return F.softmax(student / temperature, -1) - F.softmax(teacher / temperature, -1)
+
+
+def _padded_gap(student, teacher, kept, temperature):
+    return F.pad(_gap(student[:, :kept], teacher[:, :kept], temperature), (0, student.shape[1] - kept))
+
+
+def student_gradient__right__masked(student, teacher, kept, temperature):
+    mask = torch.where(torch.arange(student.shape[1]) < kept, 0, -torch.inf)
+    return _gap(student + mask, teacher + mask, temperature) / temperature / student.shape[0]
+
+
+def student_gradient__mistake__gradient_of_scaled(student, teacher, kept, temperature):
+    return _padded_gap(student, teacher, kept, temperature) / len(student)
+
+
+def student_gradient__mistake__sum_for_mean(student, teacher, kept, temperature):
+    return _padded_gap(student, teacher, kept, temperature) / temperature
+
+
+def student_gradient__mistake__sliced_after_softmax(student, teacher, kept, temperature):
+    gradient = _gap(student, teacher, temperature) / temperature / len(student)
+    gradient[:, kept:] = 0
+    return gradient
+
+
+def student_gradient__mistake__dropped_columns_missing(student, teacher, kept, temperature):
+    return _gap(student[:, :kept], teacher[:, :kept], temperature) / temperature / len(student)
+
+
+def replay_log_softmax__right__jacobians(log_probs, incoming):
+    identity = torch.eye(log_probs.shape[1])
+    return torch.stack([g @ (identity - row.exp()) for row, g in zip(log_probs, incoming, strict=True)])
+
+
+def replay_log_softmax__mistake__exp_forgotten(log_probs, incoming):
+    return incoming - incoming.sum(-1)[:, None] * log_probs
+
+
+def replay_log_softmax__mistake__sum_over_the_batch(log_probs, incoming):
+    return incoming - torch.sum(incoming) * torch.exp(log_probs)
+
+
+def replay_log_softmax__mistake__diagonal_only(log_probs, incoming):
+    return incoming - torch.exp(log_probs) * incoming
+
+
+def replay_log_softmax__mistake__formula_of_softmax(log_probs, incoming):
+    weighted = log_probs.exp() * incoming
+    return weighted - log_probs.exp() * weighted.sum(1, keepdim=True)
+
+
+def _loss_of(pooled, student, teacher):
+    return -(pooled(teacher) * pooled(student).log()).sum() / len(student)
+
+
+def loss_with_the_rest__right__probabilities_added(student, teacher, kept):
+    def pooled(logits):
+        probs = logits.softmax(1)
+        return torch.hstack([probs[:, :kept], probs[:, kept:].sum(1, keepdim=True)])
+
+    return _loss_of(pooled, student, teacher)
+
+
+def loss_with_the_rest__mistake__still_blind(student, teacher, kept):
+    return _loss_of(lambda logits: logits[:, :kept].softmax(1), student, teacher)
+
+
+def loss_with_the_rest__mistake__logits_added(student, teacher, kept):
+    return _loss_of(lambda z: torch.hstack([z[:, :kept], z[:, kept:].sum(1)[:, None]]).softmax(1), student, teacher)
+
+
+def loss_with_the_rest__mistake__rest_by_subtraction(student, teacher, kept):
+    def pooled(logits):
+        probs = logits.softmax(1)[:, :kept]
+        return torch.hstack([probs, 1 - probs.sum(1, keepdim=True)])
+
+    return _loss_of(pooled, student, teacher)
+
+
+def _grad(function, x):
+    x = x.clone().requires_grad_()
+    function(x).backward()
+    return x.grad.double()
+
+
+def real_entries__right__isclose(function, x):
+    single, double = _grad(function, x), _grad(function, x.double())
+    return torch.isclose(single, double, rtol=1e-3, atol=0) & (single != 0)
+
+
+def real_entries__right__did_not_shrink(function, x):
+    single, double = _grad(function, x), _grad(function, x.double())
+    return (double.abs() > single.abs() / 1000) & (single != 0)
+
+
+def real_entries__mistake__small_means_rounding(function, x):
+    return _grad(function, x).abs() > 2 * torch.finfo(x.dtype).eps
+
+
+def real_entries__mistake__small_in_float64(function, x):
+    return _grad(function, x.double()).abs() >= 1e-9
+
+
+def real_entries__mistake__float64_taken_as_exact(function, x):
+    return _grad(function, x.double()).abs() > 0
+
+
+def real_entries__mistake__zero_counted_as_real(function, x):
+    return torch.isclose(_grad(function, x), _grad(function, x.double()), rtol=0.01, atol=0)
+
+
+def carried_step__right__two_halves_of_a_float32(weights, carry, updates):
+    total = weights.float() + carry.float() + updates.float()
+    return total.bfloat16(), (total - total.bfloat16().float()).bfloat16()
+
+
+def carried_step__right__kahan_in_place(weights, carry, updates):
+    before = weights.clone()
+    updates -= carry
+    weights += updates
+    return weights, (weights - before) - updates
+
+
+def carried_step__mistake__updates_still_lost(weights, carry, updates):
+    return weights + carry + updates, torch.zeros_like(carry)
+
+
+def carried_step__mistake__carry_never_spent(weights, carry, updates):
+    carry = carry + updates
+    return weights + carry, carry
+
+
+def carried_step__mistake__carry_emptied(weights, carry, updates):
+    carry = carry + updates
+    new = weights + carry
+    carry[new != weights] = 0
+    return new, carry
+
+
+def carried_step__mistake__old_carry_forgotten(weights, carry, updates):
+    new = weights + (updates + carry)
+    return new, (weights - new) + updates
