@@ -25,19 +25,19 @@ def is_learners(filename: str, home: str | None = None) -> bool:
     return filename == home or not (filename.startswith(_LIBRARIES) or "site-packages" in filename)
 
 
-def caller(base: FrameType, home: str | None) -> tuple[FrameType | None, torch.nn.Module | None]:
-    """The innermost frame of the learner's code, and the innermost running module, above `base`."""
-    own, module = None, None
+def caller(base: FrameType, home: str | None) -> tuple[FrameType | None, str, torch.nn.Module | None]:
+    """Above `base`: the learner's innermost frame, the function that it called, and the innermost running module."""
+    own, called, module = None, "", None
     frame: FrameType | None = sys._getframe(2)
     while frame is not None and frame is not base and (own is None or module is None):
         code = frame.f_code
         if code is _MODULE_CALL:
             if module is None:
                 module = frame.f_locals["self"]
-        elif own is None and is_learners(code.co_filename, home):
-            own = frame
+        elif own is None:
+            own, called = (frame, called) if is_learners(code.co_filename, home) else (None, code.co_name)
         frame = frame.f_back
-    return own, module
+    return own, called, module
 
 
 def outermost(frame: FrameType, base: FrameType, home: str | None) -> FrameType:

@@ -74,6 +74,7 @@ class Call:
     kwargs: Mapping[str, Any]
     result: Any = None  # what it returned if that left torch: a number, a list, an array
     custom: type | None = None  # the autograd.Function
+    routine: str | None = None  # the helper of torch that made it, where that matters: "jacobian", "sample"
     optimizer: str | None = None  # the class of the optimizer whose step made the call
     autocast: torch.dtype | None = None
     random_state: torch.Tensor | None = None  # before a call that may draw random numbers

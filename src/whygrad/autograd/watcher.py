@@ -26,6 +26,7 @@ MAX_BYTES = 2 * 2**30
 MAX_PASSES = 25
 _ENGINE = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 _KEPT_WITHOUT_OUTPUT = names("grad set_grad retain_grad backward autograd.grad")
+_ROUTINES = names("jacobian hessian vjp jvp hvp vhp sample load_state_dict state_dict")
 _unwatched = torch._C.DisableTorchFunction  # for the watcher's own use of torch outside `__torch_function__`
 
 Tamper = Callable[[str, Source | None, Any], Any]
@@ -51,6 +52,7 @@ class Watcher(TorchFunctionMode):
         self._frame: FrameType | None = None
         self._top: FrameType | None = None
         self._source: Source | None = None
+        self._called = ""
         self._named_at_top: set[int] = set()
 
     @contextmanager
@@ -158,6 +160,8 @@ class Watcher(TorchFunctionMode):
         args, kwargs = self.tape.refer(tuple(args), inputs), self.tape.refer(kwargs, inputs)
         if torch.is_autocast_enabled("cpu"):
             fields["autocast"] = torch.get_autocast_dtype("cpu")
+        if self._called in _ROUTINES:
+            fields["routine"] = self._called
         if kind.random:
             fields["random_state"] = torch.get_rng_state()
         fields |= dict(function=func, args=args, kwargs=kwargs, grad_enabled=torch.is_grad_enabled())
@@ -258,7 +262,7 @@ class Watcher(TorchFunctionMode):
         return result
 
     def _locate(self) -> nn.Module | None:
-        frame, module = frames.caller(self._base, self._home)
+        frame, self._called, module = frames.caller(self._base, self._home)
         if frame is None:
             self._source = None
         elif frame is not self._frame or self._source is None or frame.f_lineno != self._source.lineno:

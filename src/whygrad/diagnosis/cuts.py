@@ -15,6 +15,7 @@ Kind = Literal["stop", "rewrap", "escape", "discrete", "gradient"]
 _STOPS = names("detach detach_ data set_data")
 _COMPARES = LOSSES | names("sub rsub cosine_similarity dist pairwise_distance")
 _WEIGHS = names("add add_ mul mul_ where masked_fill lerp")
+_DIFFERENTIATES = names("jacobian hessian vjp jvp hvp vhp")
 _DROPS_GRADIENT = _STOPS | names("sign sgn round floor ceil")
 
 
@@ -43,7 +44,7 @@ def _cut_at(run: Run, value: Value) -> Cut | None:
     if not before:
         return None
     kind: Kind = "rewrap"
-    if call.name in ("grad", "autograd.grad"):
+    if call.name in ("grad", "autograd.grad") or call.routine in _DIFFERENTIATES:
         kind = "gradient"
     elif not call.grad_enabled or call.name in _STOPS:
         kind = "stop"
@@ -154,13 +155,12 @@ def landings(run: Run, cut: Cut) -> list[Call]:
     stack, seen = [cut.after] if cut.after else [], set()
     while stack:
         for call in run.onward(stack.pop()):
-            if call.index in seen or (
-                cut.kind == "gradient" and (call.name in _DROPS_GRADIENT or not call.grad_enabled)
-            ):
+            dropped = call.routine not in _DIFFERENTIATES and (call.name in _DROPS_GRADIENT or not call.grad_enabled)
+            if call.index in seen or (cut.kind == "gradient" and dropped):
                 continue
             seen.add(call.index)
             for value in run.outputs(call):
-                if value.requires_grad or value in run.losses:
+                if (value.requires_grad and call.routine not in _DIFFERENTIATES) or value in run.losses:
                     found[call.index] = call
                 elif not is_discrete(value.data):
                     stack.append(value)

@@ -27,6 +27,14 @@ _HOW = {
         "A reentrant checkpoint builds a graph only if one of its arguments requires a gradient, and none does here.",
         "Pass `use_reentrant=False`.",
     ),
+    "sample": (
+        "`sample` draws with gradients turned off, so the draw does not remember the distribution's parameters.",
+        "Use `rsample`, or train through `log_prob` of the draw.",
+    ),
+    "load_state_dict": (
+        "`load_state_dict` copies numbers into the parameters, and not the graph that made them.",
+        "Run the module with `torch.func.functional_call(module, weights, x)`.",
+    ),
     "deepcopy": (
         "`deepcopy` makes new leaves, so the gradient goes to the copy and not to the original.",
         "Use `.clone()` for a tensor, or `torch.func.functional_call` for a module.",
@@ -38,6 +46,8 @@ def _how(run: Run, cut: Cut) -> tuple[str, str]:
     name, operation = cut.call.name, words.sentence(words.operation(cut.call))
     if cut.escape:
         return "The numbers leave torch and come back, and torch cannot differentiate what happens outside.", _STAY
+    if cut.call.routine in _HOW:
+        return _HOW[cut.call.routine]
     if not cut.call.grad_enabled:
         return (
             "This line runs with gradients turned off (`no_grad` or `inference_mode`), so torch records nothing of it.",
@@ -98,7 +108,7 @@ def find(run: Run) -> Iterator[Finding]:
         what += f" {consequence(run, cut)}" + (" That is right for a target or a teacher." if target else "")
         title = (
             f"The graph is cut by {words.operation(cut.call)}"
-            if cut.call.grad_enabled
+            if cut.call.grad_enabled or cut.call.routine
             else "The graph is cut where gradients are off"
         )
         faint = target or not (cut.starved or cut.whole_term)
