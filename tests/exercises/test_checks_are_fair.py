@@ -95,7 +95,7 @@ def test_the_visible_results_hard_coded_fail(task):
 
 def _survives(task, source):
     previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)  # a mutant may loop for ever
-    signal.setitimer(signal.ITIMER_VIRTUAL, 5)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 5 if task.lesson.id == "10_capstone" else 1)
     try:
         return task.earns_points(task.define(source))
     except Exception:  # it fails when its cell is run

@@ -45,6 +45,8 @@ def test_every_decimal_in_the_prose_comes_from_a_cell(lesson_id):
     cells = [cell for cell in saved_lesson(lesson_id).cells if cell.cell_type == "code"]
     known = numbers_in("\n".join(f"{cell.source}\n{printed(cell)}" for cell in cells))
     prose = re.sub(r"\]\([^)]*\)|(?i:torch) \d+\.\d+(\.\d+)?", "", _source(lesson_id, "markdown").replace("−", "-"))
+    for other in LESSONS.values():  # the map quotes each lesson's question
+        prose = prose.replace(f"| {other.question} |", "")
     unknown = []
     for quoted in (number.rstrip(".") for number in NUMBER.findall(prose)):
         mantissa, _, exponent = quoted.partition("e")

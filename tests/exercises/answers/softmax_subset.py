@@ -3,11 +3,17 @@
 import torch
 import torch.nn.functional as F
 
-EQUIVALENT_MUTANTS = {}
+EQUIVALENT_MUTANTS = {
+    "real_entries": {
+        "10 -> 11": "A real entry agrees to three digits, and a residue to none.",
+        "x.detach() -> x": "The task does not forbid switching on the input's flag.",
+    }
+}
 
 
-def lost_updates__right__by_the_gap(weights, updates):
-    return updates.abs().double() <= weights.abs().double() * torch.finfo(weights.dtype).eps / 3
+def lost_updates__right__rounded_afterwards(weights, updates):
+    pairs = zip(weights.flatten().tolist(), updates.flatten().tolist(), strict=True)
+    return weights.new_tensor([weight + update for weight, update in pairs]).view_as(weights).eq(weights)
 
 
 def lost_updates__mistake__epsilon_as_a_threshold(weights, updates):

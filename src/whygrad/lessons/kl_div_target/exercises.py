@@ -21,7 +21,7 @@ def _loss_and_gradients(*learned: str) -> Callable[..., dict[str, Any]]:
         for name in learned:
             case[name].requires_grad_()
         loss = answer(*case.values())
-        if isinstance(loss, Tensor) and loss.requires_grad and loss.numel() == 1:
+        if isinstance(loss, Tensor) and loss.requires_grad and loss.numel() == 1 and not loss.isnan():
             loss.backward()
         return {"the loss": loss} | {f"{name}.grad": case[name].grad for name in learned}
 

@@ -63,7 +63,9 @@ PREDICTIONS = (
                 "a gradient",
                 "Every operation of forward. But `grad` was computed by backward. Is backward recorded too?",
             ),
-            Choice("`None`.", "None", "And with no warning. The only way from `label` to `outer` leads through `grad`."),
+            Choice(
+                "`None`.", "None", "And with no warning. The only way from `label` to `outer` leads through `grad`."
+            ),
             Choice(
                 "Backward raises an error, since the first graph was already used.",
                 "an error",

@@ -60,7 +60,9 @@ def draw_slopes(run: Slopes) -> Picture:
     return above(
         _do_they_agree(run),
         beside(
-            bars("The meta-gradient", "class", _CLASSES, Axis("d outer / d label", -3, 3), *meta, width=460, height=270),
+            bars(
+                "The meta-gradient", "class", _CLASSES, Axis("d outer / d label", -3, 3), *meta, width=460, height=270
+            ),
             bars(
                 "The ordinary gradient",
                 "class",
@@ -104,7 +106,9 @@ def _where_the_label_is(run: Learning) -> Picture:
     if label == run.labels[0]:
         return caption("The meta-gradient is zero, so the label never moves.", "cut")
     if min(label) < 0 or abs(sum(label) - 1) > 1e-4:
-        words = f"Off the simplex: the entries add up to {number(sum(label), 4)}, and the least is {number(min(label))}."
+        words = (
+            f"Off the simplex: the entries add up to {number(sum(label), 4)}, and the least is {number(min(label))}."
+        )
         return caption(words, "bad")
     return caption(f"Still a distribution, with {number(label[TRUE_CLASS])} on the true class.", "value")
 

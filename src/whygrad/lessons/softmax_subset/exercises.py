@@ -23,11 +23,12 @@ def _lost(weights: Tensor, updates: Tensor) -> Tensor:
 
 LOST_UPDATES = Exercise(
     name="lost_updates",
-    lesson=LESSON + "rounding-noise",
+    lesson=LESSON + "when-it-matters",
     cases=lambda: [
         dict(weights=tensor([3000.0, 0.001]), updates=tensor([1e-5, -1e-9])),
         dict(weights=tensor([1.5, -6.0, 0.0]), updates=tensor([2e-6, 1e-8, 1e-12])),
         dict(weights=tensor([1.5, -0.02, 40.0]).half(), updates=tensor([1e-4, 1e-4, -1e-3]).half()),
+        dict(weights=tensor([1.0, 1.0, 2.0]), updates=tensor([4e-8, -4e-8, 0.0])),  # the gap halves just below 1
     ],
     expected=_lost,
     mistakes=(
@@ -242,8 +243,9 @@ LOSS_WITH_THE_REST = Exercise(
 
 
 def _cancels_at_first(x: Tensor) -> Tensor:
-    """1e6 * (0.3 * x[0] + 0.6 * x[0] - 0.9 * x[0]) + x[1] ** 2"""
-    return 1e6 * (0.3 * x[0] + 0.6 * x[0] - 0.9 * x[0]) + x[1] ** 2
+    """y = 1e6 * x[0]; 0.3 * y + 0.6 * y - 0.9 * y + x[1] ** 2"""
+    y = 1e6 * x[0]
+    return 0.3 * y + 0.6 * y - 0.9 * y + x[1] ** 2
 
 
 def _faint_but_real(x: Tensor) -> Tensor:
@@ -252,8 +254,8 @@ def _faint_but_real(x: Tensor) -> Tensor:
 
 
 def _cancels_in_float32_only(x: Tensor) -> Tensor:
-    """x[0].exp() + 0.1 * x[1] + 0.2 * x[1] - 0.3 * x[1]"""
-    return x[0].exp() + 0.1 * x[1] + 0.2 * x[1] - 0.3 * x[1]
+    """x[0].exp() + 0.3 * x[1] + 0.5 * x[1] - 0.8 * x[1]"""
+    return x[0].exp() + 0.3 * x[1] + 0.5 * x[1] - 0.8 * x[1]
 
 
 def _gradient_in(dtype: torch.dtype, function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:

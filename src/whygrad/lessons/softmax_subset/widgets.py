@@ -97,7 +97,11 @@ def draw_nudged(run: Nudged) -> Picture:
         height=300,
     )
     rows = [
-        (Entry(str(n)), Entry(number(computed, 5), values_entry(computed, "gradient").colour), Entry(exact, "reference"))
+        (
+            Entry(str(n)),
+            Entry(number(computed, 5), values_entry(computed, "gradient").colour),
+            Entry(exact, "reference"),
+        )
         for n, (computed, exact) in enumerate(zip(run.computed, map(number, run.exact), strict=True))
     ]
     rows += [(Entry(str(n)), Entry("dropped", "cut"), Entry("dropped", "cut")) for n in range(len(rows), 4)]

@@ -1,0 +1,57 @@
+"""The claims of lesson 09."""
+
+import pytest
+import torch
+
+from tests.support.lessons import numbers_in, saved_output
+from whygrad.lessons.custom_backward.widgets import differences, run_gradcheck
+
+
+def shown(cell):
+    return saved_output("09_custom_backward", cell)
+
+
+def verdicts(cell):
+    return [word == "True" for word in shown(cell).split() if word in ("True", "False")]
+
+
+def test_the_weight_does_nothing_until_backward_uses_its_incoming_gradient():
+    slopes = [0.4621, -0.7616, 0.9640]
+    assert numbers_in(shown("reproduce")) == [1, *slopes, 0.1, *slopes, 0, *slopes]
+    assert numbers_in(shown("by-torch")) == slopes
+    assert numbers_in(shown("fix")) == [0.0462, -0.0762, 0.0964]
+    assert "[wrong-backward]" in shown("diagnose")
+
+
+def test_each_check_says_what_the_prose_says():
+    assert verdicts("run-gradcheck") == [True, True] and "not multiplied by grad_output" in shown("run-gradcheck")
+    assert verdicts("gradcheck-clipped") == verdicts("run-gradgradcheck") == [True, False]
+    assert verdicts("kink") == [False, True]
+    assert verdicts("saved-slope") == verdicts("your-turn") == [True]
+    assert numbers_in(shown("two-derivatives")) == [0, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("backward", "passes", "fails"),
+    [("clipped", (0.5, 1.0), (0.5, 3.0)), ("unsigned", (0.5, 1.0), (-0.5, 1.0)), ("doubled", (0.5, 1e-6), (0.5, 1.0))],
+)
+def test_three_wrong_backwards_can_pass(backward, passes, fails):
+    assert run_gradcheck(backward, *passes).passed and not run_gradcheck(backward, *fails).passed
+
+
+@pytest.mark.parametrize("weight", [1e-6, 0.1, 1.0, 3.0, -3.0])
+def test_the_right_backward_always_passes_and_the_forgetful_one_never(weight):
+    for x in (-2.0, 0.5):
+        assert run_gradcheck("right", x, weight).passed and not run_gradcheck("forgetful", x, weight).passed
+
+
+def test_a_shrinking_step_is_better_then_worse_then_zero():
+    large, best, small, tiny = (differences(power, torch.float32, True, 0.5).chosen for power in (0, -2, -6, -9))
+    assert best.error < large.error / 100 and best.error < small.error / 10 and tiny.estimate == 0
+
+
+def test_the_dtype_moves_only_the_side_of_small_steps():
+    single, double = (differences(-1, dtype, True, 0.5) for dtype in (torch.float32, torch.float64))
+    assert single.chosen.error == pytest.approx(double.chosen.error, rel=0.01)
+    for run, cube_root in zip((single, double), numbers_in(shown("cube-root")), strict=True):
+        assert cube_root / 30 < min(run.sweep, key=lambda one: one.error).step < cube_root * 30
