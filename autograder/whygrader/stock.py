@@ -11,7 +11,7 @@ from traitlets import List
 from traitlets.config import Config
 
 from whygrad._commands.copy import CELL_SECONDS
-from whygrad._commands.kernel import CHECK_RESULT
+from whygrad.checking import RESULT_TYPE
 
 
 def configure(c: Config, root: Path) -> None:
@@ -28,7 +28,7 @@ def configure(c: Config, root: Path) -> None:
 
 def holds_answers(release: Path) -> bool:
     """Whether someone has worked in a release folder, so that generating it again would lose their work."""
-    for path in release.glob("*/*.ipynb"):
+    for path in (*release.glob("*.ipynb"), *release.glob("*/*.ipynb")):
         try:
             cells = nbformat.read(path, as_version=4).cells
         except ValueError:
@@ -48,7 +48,7 @@ class HideMarkScheme(ClearMarkScheme):
     """Takes marking guides out of feedback: autograde restores them with the locked cells."""
 
     enforce_metadata = False
-    display_data_priority = List(config=True)  # unused, but the HTML exporter sets it and would warn
+    display_data_priority: Any = List(config=True)  # unused, but the HTML exporter sets it and would warn
 
     def preprocess_cell(self, cell: NotebookNode, resources: Any, cell_index: int) -> tuple[NotebookNode, Any]:
         return super().preprocess_cell(cell, resources, cell_index) if _is_instructors(cell) else (cell, resources)
@@ -58,22 +58,22 @@ class HideTests(ClearHiddenTests):
     """Takes hidden tests out of feedback: their source, and every output that could quote it or its inputs."""
 
     enforce_metadata = False
-    display_data_priority = List(config=True)
+    display_data_priority: Any = List(config=True)
 
     def preprocess_cell(self, cell: NotebookNode, resources: Any, cell_index: int) -> tuple[NotebookNode, Any]:
         if cell.cell_type == "code" and _is_instructors(cell) and self.begin_test_delimeter in cell.source:
             cell, resources = super().preprocess_cell(cell, resources, cell_index)
-            cell.outputs = _safe_outputs(cell.outputs)
+            cell.outputs = safe_outputs(cell.outputs)
         return cell, resources
 
 
-def _safe_outputs(outputs: list[NotebookNode]) -> list[NotebookNode]:
+def safe_outputs(outputs: list[NotebookNode]) -> list[NotebookNode]:
     """What `check` said, and the kind of any other failure. Tracebacks, warnings and prints all quote."""
-    results = [output for output in outputs if CHECK_RESULT in output.get("data", {})]
+    results = [output for output in outputs if RESULT_TYPE in output.get("data", {})]
     errors = [output.ename for output in outputs if output.output_type == "error"]
     if "CellTimeoutError" in errors:
         name, reason = "CellTimeoutError", "this test ran out of time. Look for a loop that never ends."
-    elif any(result.data[CHECK_RESULT].get("outcome") != "passed" for result in results):
+    elif any(result.data[RESULT_TYPE].get("outcome") != "passed" for result in results):
         return results
     elif errors:
         name, reason = errors[0], "this test stopped. Its traceback is left out, since it would show hidden tests."

@@ -1,0 +1,5 @@
+"""`python -m whygrader`."""
+
+from whygrader._cli import main
+
+raise SystemExit(main())

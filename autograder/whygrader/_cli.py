@@ -1,0 +1,129 @@
+"""The `whygrader` command. Each subcommand imports what it needs, so that --help is quick."""
+
+import argparse
+import io
+import os
+import shlex
+import sys
+import sysconfig
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from whygrad._cli import _seconds
+from whygrad._commands import CommandError
+
+SAMPLE_SIZE = 30
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+    return int(text)
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser().resolve()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="whygrader", description="From the LMS's download to fair grades.")
+    parser.add_argument("--version", action="version", version=f"whygrader {version('whygrad')}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+        if name != "init":
+            added.add_argument("assignment", metavar="ASSIGNMENT", help="a folder's name in source/, as 01_leaves")
+            added.add_argument("--course", type=_path, help="default: the course that you are in")
+        return added
+
+    init = command("init", "make an nbgrader course with the shipped assignments")
+    init.add_argument("course", metavar="COURSE", type=_path)
+    sample_help = f"add a made-up class of N (default: {SAMPLE_SIZE}) to try everything on"
+    init.add_argument("--sample", metavar="N", nargs="?", type=_count, const=SAMPLE_SIZE, help=sample_help)
+
+    release = command("release", "write a zip to hand out, with the lesson and its exercises")
+    release.add_argument("--no-solutions", action="store_true", help="turn solution() off in this handout")
+
+    grade = command("grade", "grade what is new or changed, and write grades/ASSIGNMENT.csv")
+    submissions_help = "a zip or a folder: Canvas's or Moodle's download, or a subfolder for each student"
+    grade.add_argument("submissions", metavar="SUBMISSIONS", type=_path, help=submissions_help)
+    grade.add_argument("--roster", metavar="FILE", type=_path, help="CSV or xlsx; lists who handed in nothing")
+    grade.add_argument("--jobs", metavar="N", type=_count, help="submissions at a time (default: one for each core)")
+    grade.add_argument("--timeout", metavar="SECONDS_PER_CELL", type=_seconds, help="default: the course's setting")
+    grade.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+    command("report", "write the class report and each student's feedback")
+
+    export = command("export", "fill in a copy of Canvas's gradebook or Moodle's grading worksheet")
+    export.add_argument("sheet", metavar="LMS_SHEET", type=_path)
+    export.add_argument("--column", metavar="TITLE", help="Canvas's column, if its title does not name the assignment")
+    return parser
+
+
+def _init(options: argparse.Namespace) -> None:
+    from whygrader.preparing.new_course import init
+
+    course = init(options.course)
+    folder = shlex.quote(os.path.relpath(course.root) if course.root.is_relative_to(Path.cwd()) else str(course.root))
+    print(f"The course is in {course.root}, with {', '.join(course.assignments())}.")
+    if options.sample:
+        from whygrader.preparing.sample import ASSIGNMENT, write_sample
+
+        download, sheet = (path.relative_to(course.root) for path in write_sample(course, options.sample))
+        print(f"Try it on {options.sample} made-up students:\n  cd {folder}")
+        print(f"  whygrader grade {ASSIGNMENT} {download} --roster {sheet} --timeout 3")
+        print(f"  whygrader report {ASSIGNMENT}\n  whygrader export {ASSIGNMENT} {sheet}")
+    else:
+        print(f"Next: whygrader release {course.assignments()[0]} --course {folder}")
+        print("To try everything on a made-up class first: whygrader init trial --sample")
+
+
+def _run(options: argparse.Namespace) -> None:
+    if options.command == "init":
+        return _init(options)
+    from whygrader.course import open_course
+
+    course = open_course(options.course)
+    name = course.find_assignment(options.assignment)
+    if options.command == "release":
+        from whygrader.preparing.handout import release
+
+        print(f"Hand out {release(course, name, not options.no_solutions)}")
+    elif options.command == "grade":
+        from whygrader.grading.run import grade
+
+        grade(course, name, options.submissions, options.roster, options.jobs, options.timeout, options.scheduler)
+    elif options.command == "report":
+        from whygrader.results.report import report
+
+        report(course, name)
+    else:
+        from whygrader.results.export import export
+
+        export(course, name, options.sheet, options.column)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace", line_buffering=True)  # not every console can print every name
+    options = _parser().parse_args(arguments)
+    if (scripts := sysconfig.get_path("scripts")) not in os.environ.get("PATH", "").split(os.pathsep):
+        os.environ["PATH"] = os.pathsep.join([scripts, os.environ.get("PATH", "")])  # nbgrader runs alembic by name
+    from sqlalchemy.exc import DatabaseError
+
+    try:
+        _run(options)
+        return 0
+    except CommandError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error}. Nothing is lost: close the file if it is open, or make room, and run this again."
+    except DatabaseError as error:
+        message = f"The gradebook cannot be used ({error.orig}). Close what holds it, or restore it from a copy."
+    except KeyboardInterrupt:
+        print("whygrader: interrupted. Run it again to go on.", file=sys.stderr)
+        return 130
+    print(f"whygrader: {message}", file=sys.stderr)
+    return 2

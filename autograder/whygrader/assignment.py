@@ -1,0 +1,199 @@
+"""An assignment as the instructor has it now: each cell as handed out, as graded and as solved."""
+
+import copy
+import logging
+import re
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+from nbgrader import utils
+from nbgrader.api import MissingEntry
+from nbgrader.converters import GenerateAssignment
+from nbgrader.converters.base import NbGraderException
+from nbgrader.coursedir import CourseDirectory
+
+import whygrad
+from whygrad._commands import CommandError
+from whygrader import source_code, storage
+from whygrader.changed_cells import FollowSource
+from whygrader.course import Course
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """One cell of the instructor's notebook."""
+
+    released: NotebookNode
+    graded: NotebookNode  # with its hidden tests
+    solved: str
+
+    @cached_property
+    def id(self) -> str:
+        return grade_id(self.released)
+
+    @cached_property
+    def is_code(self) -> bool:
+        return self.released.cell_type == "code"
+
+    @cached_property
+    def is_answer(self) -> bool:
+        return utils.is_solution(self.released)
+
+    @cached_property
+    def is_locked(self) -> bool:
+        return utils.is_locked(self.released)
+
+    @cached_property
+    def is_test(self) -> bool:
+        return self.is_code and self.is_locked and utils.is_grade(self.released)
+
+    @cached_property
+    def handed_out(self) -> str:
+        return self.released.source
+
+    @cached_property
+    def functions(self) -> frozenset[str]:
+        """What the answer is to define."""
+        return source_code.defined(self.solved) if self.is_answer and self.is_code else frozenset()
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"\w+", self.graded.source))
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    name: str
+    metadata: NotebookNode
+    slots: tuple[Slot, ...]
+
+    @cached_property
+    def students_names(self) -> frozenset[str]:
+        """The names that the student's cells are meant to set."""
+        cells = (slot.solved for slot in self.slots if slot.is_code and not slot.is_locked)
+        return frozenset().union(*map(source_code.bound, cells))
+
+    @cached_property
+    def prose(self) -> frozenset[str]:
+        """Every line of the instructor's text."""
+        lines = (line for slot in self.slots if not slot.is_code for line in slot.handed_out.splitlines())
+        return frozenset(filter(None, map(str.strip, lines)))
+
+
+@dataclass(frozen=True)
+class Assignment:
+    name: str
+    templates: tuple[Template, ...]
+    files: dict[str, bytes]  # supporting files, by relative path
+    students_files: frozenset[str]  # those of them that a student may change
+    digest: str  # of all that decides a score
+
+
+def grade_id(cell: NotebookNode) -> str:
+    return cell.metadata.get("nbgrader", {}).get("grade_id", "")
+
+
+def read_notebook(path: Path) -> NotebookNode:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of cells without ids
+            return nbformat.reads(path.read_text("utf-8-sig"), as_version=4)
+    except (ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise CommandError(f"{path} is not a readable notebook ({error}). Restore it from a copy.") from None
+
+
+class _Complaints(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self.reasons: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.reasons += re.findall(r"(?m)^[\w.]*(?:Error|Exception): (.*)", record.getMessage())
+
+
+def generated_folder(course: Course, name: str) -> Path:
+    """whygrader's own copy of the release, so that grading never rewrites release/."""
+    return Path(course.folders.format_path(str(Path(".whygrader", name, "release")), ".", name)).resolve()
+
+
+def _generate(course: Course, name: str) -> None:
+    config = copy.deepcopy(course.config)
+    config.CourseDirectory.update(assignment_id=name, release_directory=str(Path(".whygrader", name, "release")))
+    config.GenerateAssignment.update(force=True, no_database=False)
+    log, complaints = logging.Logger("generate"), _Complaints()
+    log.addHandler(complaints)
+    converter = GenerateAssignment(coursedir=CourseDirectory(config=config), config=config, log=log)
+    stages = list(converter.preprocessors)
+    saving = [place for place, stage in enumerate(stages) if "SaveCells" in str(stage)]
+    converter.preprocessors = [*stages[: saving[0]], FollowSource, *stages[saving[0] :]] if saving else stages
+    try:
+        converter.start()
+    except NbGraderException as error:
+        reason = complaints.reasons[0] if complaints.reasons else error
+        raise CommandError(f"nbgrader cannot use {course.folder('source', name)}: {reason}") from None
+
+
+def _templates(course: Course, name: str, sources: dict[str, NotebookNode]) -> tuple[Template, ...]:
+    templates = []
+    with course.gradebook() as gradebook:
+        for stem, source in sources.items():
+            stored = {cell.name: cell for cell in gradebook.find_notebook(stem, name).source_cells}
+            solved = {grade_id(cell): cell.source for cell in source.cells if grade_id(cell)}
+            release = read_notebook(generated_folder(course, name) / f"{stem}.ipynb")
+            slots = []
+            for cell in release.cells:
+                graded = copy.deepcopy(cell)
+                if grade_id(cell) in stored:
+                    graded.source = stored[grade_id(cell)].source
+                    graded.metadata.nbgrader.checksum = stored[grade_id(cell)].checksum
+                slots.append(Slot(cell, graded, solved.get(grade_id(cell), cell.source)))
+            templates.append(Template(stem, release.metadata, tuple(slots)))
+    return tuple(templates)
+
+
+def _content(notebook: NotebookNode) -> str:
+    """What bears on grading: saving the source with new outputs grades nobody again."""
+    marks = ("grade_id", "grade", "solution", "locked", "task", "points")
+    return repr(
+        [(c.cell_type, c.source, [c.metadata.get("nbgrader", {}).get(mark) for mark in marks]) for c in notebook.cells]
+    )
+
+
+def _shipped_checks() -> list[bytes]:
+    """A test cell names its check, whose cases come with the package and may change with it."""
+    package = Path(whygrad.__file__).parent
+    patterns = ("checking/*.py", "lessons/*/exercises.py", "lessons/*/exercises/*.py")
+    return [path.read_bytes() for pattern in patterns for path in sorted(package.glob(pattern))]
+
+
+def load_assignment(course: Course, name: str) -> Assignment:
+    """Brings the gradebook up to date with source/ first, if that has changed."""
+    folder = course.folder("source", name)
+    sources = {path.stem: read_notebook(path) for path in sorted(folder.glob("*.ipynb"))}
+    paths = sorted(map(Path, utils.find_all_files(str(folder), [*course.folders.ignore, "*.ipynb"])))
+    files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    digest = storage.digest([*sources, *map(_content, sources.values()), *files, *files.values()])
+    students_files = frozenset(course.config.Autograde.get("exclude_overwriting", {}).get(name, ()))
+    tests = storage.digest([digest, *sorted(students_files), *_shipped_checks()])
+    stamp = course.state(name) / "source.json"
+    if storage.read_state(stamp) == {"digest": digest}:
+        try:
+            templates = _templates(course, name, sources)
+            if storage.read_state(stamp.with_name("gradebook.json")) == {"digest": _stored(templates)}:
+                return Assignment(name, templates, files, students_files, tests)
+        except (MissingEntry, OSError, CommandError):
+            pass
+    stamp.unlink(missing_ok=True)
+    _generate(course, name)
+    templates = _templates(course, name, sources)
+    storage.write_state(stamp.with_name("gradebook.json"), {"digest": _stored(templates)})
+    storage.write_state(stamp, {"digest": digest})
+    return Assignment(name, templates, files, students_files, tests)
+
+
+def _stored(templates: tuple[Template, ...]) -> str:
+    """Tells when nbgrader's own commands have put other tests in the gradebook."""
+    return storage.digest(slot.graded.source for template in templates for slot in template.slots)

@@ -1,0 +1,178 @@
+"""The grader's side of the zygote, and of the workers that it forks."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from whygrad._commands import CommandError
+from whygrader.execution import caps
+from whygrader.execution.job import CellRun, Settings, Step, Stop
+from whygrader.execution.outputs import Outputs
+
+# Nothing else of the instructor's environment, where tokens live, reaches a submission.
+_INHERITED = ("PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONUSERBASE")
+WORKER_ENVIRONMENT: dict[str, str] = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+    **dict.fromkeys(("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"), ""),
+    "NBGRADER_EXECUTION": "autograde",
+    "PYTHONHASHSEED": "0",
+    "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+}
+_START = "import gc; gc.disable(); from whygrader.execution.zygote import main; main()"
+_MOST_REPLY_BYTES = 32 * caps.MB
+
+
+class Zygote:
+    """It starts loading at once, and the first use waits for it."""
+
+    def __init__(self, hidden: tuple[str, ...]) -> None:
+        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._lock = threading.Lock()
+        self._greeting: dict[str, str] = {}
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _START, *hidden],
+                stdin=theirs.fileno(),
+                stdout=self._log,
+                stderr=self._log,
+                env={name: value for name, value in os.environ.items() if name in _INHERITED} | WORKER_ENVIRONMENT,
+                start_new_session=True,  # it outlives a killed grader for long enough to clean up
+            )
+
+    def _reply(self) -> dict[str, Any]:
+        with suppress(OSError):
+            if message := self._control.recv(65536):
+                return json.loads(message)
+        self._log.seek(0)
+        said = self._log.read().decode(errors="replace")[-1500:]
+        raise CommandError(f"The process that runs the submissions ended. Grade again to go on.\n{said}".strip())
+
+    def _ask(self, request: dict[str, Any], *descriptors: int) -> int:
+        with self._lock:
+            with suppress(OSError):  # the missing reply reports it
+                socket.send_fds(self._control, [json.dumps(request).encode()], descriptors)
+            return self._reply()["worker"]
+
+    def _greeted(self) -> dict[str, str]:
+        with self._lock:
+            self._greeting = self._greeting or self._reply()
+        return self._greeting
+
+    @property
+    def root(self) -> str | None:
+        return self._greeted()["root"]
+
+    @property
+    def unprotected(self) -> str:
+        return self._greeted()["unprotected"]
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def open(self, folder: Path, settings: Settings) -> "Fork":
+        ours, theirs = socket.socketpair()
+        with theirs:
+            worker = self._ask({"folder": str(folder), "memory_mb": settings.memory_mb}, theirs.fileno())
+        return Fork(self, worker, ours, folder, settings)
+
+    def end(self, worker: int) -> None:
+        self._ask({"end": worker})
+
+    def close(self) -> None:
+        self._control.shutdown(socket.SHUT_RDWR)
+        if not self._greeting:
+            self._process.terminate()
+        self._process.wait()
+        self._control.close()
+
+
+class _Lost(Exception):
+    def __init__(self, reason: Stop) -> None:
+        self.reason = reason
+
+
+class Fork:
+    def __init__(self, zygote: Zygote, worker: int, channel: socket.socket, folder: Path, settings: Settings) -> None:
+        self._zygote, self._worker, self._channel = zygote, worker, channel
+        self._folder, self._settings = folder, settings
+        if not channel.recv(16):
+            self.close()
+            raise OSError("a worker ended before it had run anything")
+
+    def run(self, step: Step) -> CellRun:
+        run, received = CellRun(), bytearray()
+        try:
+            self._channel.settimeout(self._settings.seconds + caps.INTERRUPT_SECONDS)
+            self._channel.sendall(json.dumps(asdict(step)).encode() + b"\n")
+            if not self._receive(received, self._settings.seconds):
+                run.stopped = "time"
+                os.killpg(self._worker, signal.SIGINT)
+                if not self._receive(received, caps.INTERRUPT_SECONDS):
+                    raise _Lost("time")
+            self._watch()
+            _read_reply(received, run)
+        except _Lost as lost:
+            run.stopped, run.lost_process = run.stopped or lost.reason, True
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError, psutil.Error):
+            run.stopped, run.lost_process = run.stopped or "crash", True  # also when the cell garbled the reply
+        return run
+
+    def _receive(self, received: bytearray, seconds: float) -> bool:
+        self._channel.settimeout(caps.TICK_SECONDS)
+        watched = time.monotonic()
+        deadline = watched + seconds
+        while not received.endswith(b"\n"):
+            with suppress(TimeoutError):
+                chunk = self._channel.recv(caps.MB)
+                received += chunk
+                if not chunk or len(received) > _MOST_REPLY_BYTES:
+                    raise _Lost("crash")
+            if (now := time.monotonic()) > deadline:
+                return received.endswith(b"\n")
+            if now - watched >= caps.TICK_SECONDS:
+                watched = now
+                self._watch()
+                if psutil.Process(self._worker).status() == psutil.STATUS_ZOMBIE:
+                    raise _Lost("crash")  # its children keep the channel open
+        return True
+
+    def _watch(self) -> None:
+        family = []
+        for process in filter(str.isdigit, os.listdir("/proc")):
+            with suppress(OSError):
+                if os.getpgid(int(process)) == self._worker:
+                    family.append(int(process))
+        # The kernel holds one process to the memory cap.
+        if reason := caps.exceeded(family, self._folder, self._settings.memory_mb if len(family) > 1 else None):
+            raise _Lost(reason)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            os.killpg(self._worker, signal.SIGKILL)
+        self._channel.close()
+        self._zygote.end(self._worker)
+
+
+def _read_reply(received: bytearray, run: CellRun) -> None:
+    """The reply comes from the student's process, so it is JSON, and is capped again here."""
+    reply, outputs = json.loads(received), Outputs()
+    for output in reply["outputs"]:
+        outputs.add(output)
+    run.outputs = outputs.kept
+    run.restored = [ascii(name)[1:-1][:60] for name in reply["restored"][:10]]
+    if reply["exhausted"]:
+        raise _Lost("memory")

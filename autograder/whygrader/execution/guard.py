@@ -1,0 +1,143 @@
+"""Runs beside the student's code, and undoes what that code did to the things that the instructor's cells rely on.
+
+It stops accidents and casual tricks. It shares their process, so it is no defence against a determined student.
+"""
+
+import builtins
+import os
+import random
+import sys
+from collections.abc import Callable, Iterable
+from types import FunctionType, ModuleType
+from typing import Any
+
+import torch
+
+import whygrad
+from whygrad.lessons import catalogue
+
+_COMPARERS = ("builtins", "math", "torch", "torch.testing", "numpy.testing")
+_MISSING = object()
+_held_modes: list[Any] = []  # inference mode lasts as long as the object that entered it
+
+
+def _set_inference_mode(enabled: bool) -> None:
+    _held_modes.append(torch.inference_mode(enabled))
+    _held_modes[-1].__enter__()
+
+
+_SWITCHES: dict[str, tuple[Callable[[], Any], Callable[[Any], Any]]] = {
+    "inference mode": (torch.is_inference_mode_enabled, _set_inference_mode),
+    "grad mode": (torch.is_grad_enabled, torch.set_grad_enabled),
+    "anomaly detection": (torch.is_anomaly_enabled, torch.set_anomaly_enabled),
+}
+
+
+def _switches() -> dict[str, Any]:
+    return {name: read() for name, (read, _) in _SWITCHES.items()}
+
+
+def _is_tool(value: object) -> bool:
+    return callable(value) or isinstance(value, ModuleType)
+
+
+class _Snapshot:
+    def __init__(self, names: Iterable[str]) -> None:
+        self._modules = {name: sys.modules[name] for name in names if name in sys.modules}
+        self._tools = {
+            name: {key: value for key, value in vars(module).items() if key[:2] != "__" and _is_tool(value)}
+            for name, module in self._modules.items()
+        }
+        self._code = [
+            (tool, tool.__code__)
+            for name, tools in self._tools.items()
+            for tool in tools.values()
+            if name != "torch" and type(tool) is FunctionType
+        ]
+
+    def accept_changes(self) -> None:
+        for name, tools in self._tools.items():
+            for key in self._changed(name):
+                tools[key] = vars(self._modules[name]).get(key)
+
+    def _changed(self, name: str) -> list[str]:
+        now = vars(self._modules[name])
+        changed = (key for key, tool in self._tools[name].items() if now.get(key) is not tool)
+        return [key for key in changed if key.strip("_")]  # IPython keeps the last result in builtins._
+
+    def restore(self) -> list[str]:
+        restored = []
+        for name, module in self._modules.items():
+            if sys.modules.get(name) is not module:
+                sys.modules[name] = module
+                restored.append(name)
+            for key in self._changed(name):
+                setattr(module, key, self._tools[name][key])
+                restored.append(f"{name}.{key}")
+        for function, code in self._code:
+            if function.__code__ is not code:
+                function.__code__ = code
+                restored.append(function.__name__)
+        return restored
+
+
+def _exit(code: object = None) -> None:
+    raise SystemExit(code)
+
+
+class Guard:
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        catalogue.preload()
+        for name in ("check", "hint", "solution"):
+            setattr(whygrad, name, getattr(whygrad, name))
+        engine = ("whygrad.checking", "whygrad._tutor", "whygrad._output", "whygrad.lessons.catalogue")
+        self._checks = _Snapshot(["whygrad", *(name for name in sys.modules if name.startswith(engine))])
+        self._comparers = _Snapshot(_COMPARERS)
+        self._namespace = namespace
+        self._trusted: dict[str, Any] = {}
+        self._before: dict[str, Any] = {}
+        self._set_aside: dict[str, Any] = {}
+        self._switches = _switches()
+        self._folder = os.getcwd()
+        namespace.update(exit=_exit, quit=_exit)
+
+    def begin(self) -> None:
+        """The same seeds for everyone, so that grading again gives the same grades."""
+        self._folder = os.getcwd()
+        random.seed(0)
+        torch.default_generator.manual_seed(0)
+        if numpy_random := sys.modules.get("numpy.random"):
+            numpy_random.seed(0)
+
+    def before(self, protected: Iterable[str], resets_switches: bool) -> list[str]:
+        """Call it before each of the instructor's cells. Returns what it put back."""
+        restored = self._comparers.restore() + self._checks.restore()
+        for name, (read, write) in _SWITCHES.items():
+            if resets_switches and read() != self._switches[name]:
+                write(self._switches[name])
+                restored.append(name)
+        try:
+            moved = os.getcwd() != self._folder
+        except OSError:
+            moved = True
+        if moved and os.path.isdir(self._folder):
+            os.chdir(self._folder)
+            restored.append("the working folder")
+        for name in protected:
+            original = self._trusted.get(name, vars(builtins).get(name))
+            current = self._namespace.get(name, vars(builtins).get(name, _MISSING))
+            if _is_tool(original) and current is not original:
+                self._set_aside[name] = current
+                self._namespace[name] = original
+                restored.append(name)
+        self._before = dict(self._namespace)
+        return restored
+
+    def after(self) -> None:
+        """Call it after each of the instructor's cells: what that cell did is from now on the rule."""
+        self._trusted |= {k: v for k, v in self._namespace.items() if self._before.get(k, _MISSING) is not v}
+        self._namespace.update({name: value for name, value in self._set_aside.items() if value is not _MISSING})
+        self._before, self._set_aside = {}, {}
+        self._comparers.accept_changes()
+        self._switches = _switches()
+        self._folder = os.getcwd()

@@ -1,0 +1,56 @@
+"""What goes to a worker and what comes back. It is plain data, so a worker needs no shared disk."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+Output = dict[str, Any]
+Stop = Literal["time", "crash", "memory", "processes", "disk"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    seconds: float  # for each cell
+    memory_mb: int
+    fork: bool
+    hidden: tuple[str, ...]  # paths that stay unreadable even where they lie among the libraries
+    version: str  # of whygrad, which holds the checks
+
+
+@dataclass(frozen=True)
+class Step:
+    source: str
+    role: Literal["student", "given", "test"]
+    protected: tuple[str, ...] = ()  # names that this test takes from the instructor's cells or from Python
+    resets_switches: bool = True  # grad mode and the like, unless setting them is part of an answer
+    holds_several_answers: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    notebooks: dict[str, tuple[Step, ...]]
+    files: dict[str, bytes]
+    settings: Settings
+
+
+@dataclass
+class CellRun:
+    outputs: list[Output] = field(default_factory=list)
+    restored: list[str] = field(default_factory=list)  # what the student had changed, put back for this cell
+    stopped: Stop | None = None
+    lost_process: bool = False
+    passed_over: str = ""  # the error of a line that was not allowed to cost the rest of its cell
+
+
+@dataclass(frozen=True)
+class Outcome:
+    notebooks: dict[str, list[CellRun]]
+    unprotected: str  # why the code ran with no isolation, if it did
+    gave_up: bool = False
+
+
+class Session(Protocol):
+    """One Python process with one namespace."""
+
+    def run(self, step: Step) -> CellRun: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,142 @@
+"""Runs a job so that a loop, a crash or a cap costs only the cell that it is in."""
+
+import ast
+import shutil
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from whygrader.execution.job import CellRun, Job, Outcome, Session, Settings, Step
+from whygrader.source_code import parse
+
+SPARE_STOPS = 10  # a submission may spend one time limit, and one restart, on each test and on this many other cells
+_ELSEWHERE = {"ModuleNotFoundError", "StdinNotImplementedError", "UsageError", "FileNotFoundError", "PermissionError"}
+
+
+class Launcher(Protocol):
+    @property
+    def root(self) -> str | None: ...
+
+    @property
+    def unprotected(self) -> str: ...
+
+    @property
+    def is_alive(self) -> bool: ...
+
+    def open(self, folder: Path, settings: Settings) -> Session: ...
+
+    def close(self) -> None: ...
+
+
+def start_launcher(settings: Settings) -> Launcher:
+    if settings.fork and sys.platform == "linux":
+        from whygrader.execution.forks import Zygote
+
+        return Zygote(settings.hidden)
+    from whygrader.execution.kernels import Kernels
+
+    return Kernels()
+
+
+class _GaveUp(Exception):
+    pass
+
+
+def _error_to_pass_over(run: CellRun, step: Step) -> str:
+    """That of a line which works on the student's own machine, or which stands above another exercise's answer."""
+    for output in run.outputs:
+        if output["output_type"] == "error":
+            is_local = output["ename"] in _ELSEWHERE or "CUDA" in output["evalue"]
+            return output["ename"] if is_local or step.holds_several_answers else ""
+    return ""
+
+
+def _line_by_line(source: str) -> str | None:
+    """The cell with each statement on its own, so that a failed import of google.colab spares the answer below it."""
+    tree = parse(source)
+    if tree is None or len(tree.body) < 2:
+        return None
+    handler = ast.ExceptHandler(ast.Name("Exception"), None, [ast.Pass()])
+    return "\n".join(ast.unparse(ast.Try([statement], [handler], [], [])) for statement in tree.body)
+
+
+class _Run:
+    def __init__(self, job: Job, launcher: Launcher) -> None:
+        self._job, self._launcher = job, launcher
+        tests = sum(step.role == "test" for steps in job.notebooks.values() for step in steps)
+        self._restarts_left = tests + SPARE_STOPS
+        self._seconds_left = self._restarts_left * (job.settings.seconds + 3)
+        self._folder: Path | None = None
+        self._session: Session | None = None
+        self._history: list[Step] = []
+
+    def notebook(self, steps: tuple[Step, ...]) -> list[CellRun]:
+        self._end_session()
+        self._history = []
+        return [self._step(step) for step in steps]
+
+    def _step(self, step: Step) -> CellRun:
+        if not step.source.strip():
+            return CellRun()
+        run = self._execute(self._ready_session(), step)
+        if step.role == "student" and not run.stopped and (error := _error_to_pass_over(run, step)):
+            if source := _line_by_line(step.source):
+                step = replace(step, source=source)
+                run = replace(self._execute(self._ready_session(), step), outputs=run.outputs)
+            run.passed_over = error
+        if not run.lost_process and not (run.stopped and step.role == "test"):
+            self._history.append(step)
+        return run
+
+    def _ready_session(self) -> Session:
+        """After a crash, a new process runs the earlier cells again, without the one that crashed."""
+        while self._session is None:
+            self._session = session = self._launcher.open(self._scratch(), self._job.settings)
+            for step in self._history:
+                if self._execute(session, step).lost_process:
+                    self._history.remove(step)
+                    break
+        return self._session
+
+    def _execute(self, session: Session, step: Step) -> CellRun:
+        if self._seconds_left < 0 or self._restarts_left < 0:
+            raise _GaveUp
+        started = time.monotonic()
+        run = session.run(step)
+        self._seconds_left -= time.monotonic() - started
+        if run.lost_process:
+            self._restarts_left -= 1
+            self.clear()
+        return run
+
+    def _scratch(self) -> Path:
+        if self._folder is None:
+            self._folder = Path(tempfile.mkdtemp(prefix="whygrader-", dir=self._launcher.root))
+            for name, content in self._job.files.items():
+                (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (self._folder / name).write_bytes(content)
+        return self._folder
+
+    def _end_session(self) -> None:
+        session, self._session = self._session, None
+        if session is not None:
+            session.close()
+
+    def clear(self) -> None:
+        self._end_session()
+        if self._folder is not None:
+            shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder = None
+
+
+def run_job(job: Job, launcher: Launcher) -> Outcome:
+    run = _Run(job, launcher)
+    try:
+        return Outcome({name: run.notebook(steps) for name, steps in job.notebooks.items()}, launcher.unprotected)
+    except _GaveUp:
+        return Outcome({}, launcher.unprotected, gave_up=True)
+    finally:
+        run.clear()

@@ -1,0 +1,166 @@
+"""The process that loads torch once and forks a worker for each notebook. No course data ever passes through it.
+
+It takes one-line requests on the socket that is its standard input. When that closes, however the grader ended, it
+ends every worker and removes their folders.
+"""
+
+import ctypes
+import gc
+import json
+import mmap
+import os
+import resource
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import suppress
+from importlib import import_module
+
+import psutil
+
+from whygrader.execution import landlock, seccomp
+from whygrader.execution.caps import MB, MOST_FILE_MB
+from whygrader.execution.guard import Guard
+from whygrader.execution.shell import Shell, make_shell
+
+# Torch imports these on the first use of an optimizer, of backward(gradient), of checkpoint and of assert_close.
+_WARM = (
+    *("sympy", "torch._dynamo", "torch.fx.experimental.symbolic_shapes", "torch.utils.checkpoint"),
+    *("torch.testing", "torch.distributed.tensor", "numpy.testing", "numpy.random", "matplotlib.pyplot"),
+)
+_PARENT_DEATH_SIGNAL, _CHILD_SUBREAPER = 1, 36
+_SPARE_MB = 128
+
+
+def _prctl(option: int, value: int) -> None:
+    ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+
+
+def _confine(readable: landlock.Rules, folder: str) -> None:
+    seccomp.give_up_privileges()
+    landlock.restrict(readable, folder)
+    seccomp.restrict()
+
+
+def _why_unprotected(readable: landlock.Rules, folder: str) -> str:
+    if not landlock.version():
+        return "this Linux kernel has no Landlock, or a container blocks it"
+    if not seccomp.is_supported():
+        return "the sandbox knows only x86-64 and ARM64 processors"
+    if (trial := os.fork()) == 0:
+        try:
+            _confine(readable, folder)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return "this system refused Landlock or seccomp" if os.waitpid(trial, 0)[1] else ""
+
+
+def _move_in(folder: str, memory_mb: int) -> None:
+    os.setsid()
+    os.nice(10)  # so that the grader, which watches the caps, is never starved
+    _prctl(_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(nowhere, descriptor)
+    os.chdir(folder)
+    os.environ.update(HOME=folder, TMPDIR=folder)
+    tempfile.tempdir = folder
+    sys.path.append(folder)
+    caps = {
+        resource.RLIMIT_AS: psutil.Process().memory_info().vms + memory_mb * MB,
+        resource.RLIMIT_FSIZE: MOST_FILE_MB * MB,
+        resource.RLIMIT_NOFILE: 256,
+        resource.RLIMIT_CORE: 0,
+    }
+    for kind, cap in caps.items():
+        with suppress(ValueError):  # the system's own limit is lower still
+            resource.setrlimit(kind, (cap, cap))
+
+
+def _has_memory_left() -> bool:
+    try:
+        mmap.mmap(-1, _SPARE_MB * MB).close()
+    except (OSError, MemoryError):
+        return False
+    return True
+
+
+def _serve(channel: socket.socket, shell: Shell, guard: Guard) -> None:
+    worker = os.getpid()
+    guard.begin()
+    channel.sendall(b"{}\n")
+    for line in channel.makefile("rb"):
+        step = json.loads(line)
+        is_instructors = step["role"] != "student"
+        restored = guard.before(step["protected"], step["resets_switches"]) if is_instructors else []
+        outputs = shell.run_source(step["source"])
+        if os.getpid() != worker:  # the cell forked, and this is the copy
+            return
+        if is_instructors:
+            guard.after()
+        reply = {"outputs": outputs, "restored": restored, "exhausted": not _has_memory_left()}
+        channel.sendall(json.dumps(reply).encode() + b"\n")
+
+
+def _end(worker: int) -> None:
+    """Returns when the whole group is gone: this process adopts the orphans."""
+    for kill in (os.killpg, os.kill):
+        with suppress(ProcessLookupError):
+            kill(worker, signal.SIGKILL)
+    with suppress(ChildProcessError):
+        os.waitpid(worker, 0)
+        while True:
+            os.waitpid(-worker, 0)
+
+
+def _fork_on_request(control: socket.socket, root: str, workers: set[int], hidden: list[str]) -> None:
+    for module in _WARM:
+        with suppress(ImportError):
+            import_module(module)
+    shell = make_shell(tempfile.mkdtemp(dir=root))
+    guard = Guard(shell.user_ns)
+    shell.run_source("1")
+    readable = landlock.library_rules(hidden)
+    unprotected = _why_unprotected(readable, root)
+    gc.freeze()  # or a worker's first collection would copy every page
+    control.send(json.dumps({"root": root, "unprotected": unprotected}).encode())
+    while True:
+        message, descriptors, _, _ = socket.recv_fds(control, 65536, 1)
+        if not message:
+            return
+        request = json.loads(message)
+        if worker := request.get("end"):
+            _end(worker)
+            workers.discard(worker)
+        elif (worker := os.fork()) == 0:
+            try:
+                control.close()
+                gc.enable()
+                _move_in(request["folder"], request["memory_mb"])
+                if not unprotected:
+                    _confine(readable, request["folder"])
+                _serve(socket.socket(fileno=descriptors[0]), shell, guard)
+            finally:
+                os._exit(0)
+        else:
+            workers.add(worker)
+            os.close(descriptors[0])
+        control.send(json.dumps({"worker": worker}).encode())
+
+
+def main() -> None:
+    _prctl(_CHILD_SUBREAPER, 1)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    workers: set[int] = set()
+    root = tempfile.mkdtemp(prefix="whygrader-")
+    try:
+        with suppress(ConnectionError):
+            _fork_on_request(socket.socket(fileno=os.dup(0)), root, workers, sys.argv[1:])
+    finally:
+        for worker in workers:
+            _end(worker)
+        shutil.rmtree(root, ignore_errors=True)
+    os._exit(0)  # unloading torch takes a second

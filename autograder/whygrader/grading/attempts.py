@@ -1,0 +1,139 @@
+"""Finds, among all that one student handed in, the notebooks to grade and the files that go with them."""
+
+import re
+from dataclasses import dataclass
+
+from whygrader import storage
+from whygrader.assignment import Assignment, Template
+from whygrader.intake.files import MB, Contents, File, Unreadable
+from whygrader.intake.notebooks import Notebook, read_cells
+from whygrader.intake.senders import Sender
+from whygrader.notes import listed
+from whygrader.records import Findings, Receipt
+from whygrader.repair.matching import is_attempt, likeness, match
+
+MOST_SUPPORT_MB = 20
+MOST_CANDIDATES = 50
+_SAME_TIME_SECONDS = 60
+_ASK_AGAIN = "Ask for the .ipynb file and grade again, or enter a mark in the LMS."
+
+
+@dataclass(frozen=True)
+class Attempt:
+    receipt: Receipt
+    notebooks: dict[str, Notebook]  # by the name of the instructor's notebook
+    files: dict[str, bytes]  # as nbgrader's submitted/ holds them: the notebooks unchanged, and their neighbours
+
+
+def digest_of(contents: Contents) -> str:
+    read = {f"{file.name} {file.attempt} {file.late}": content for file, content in contents.files.items()}
+    return files_digest(read | {f"{file.name} {file.size}": b"" for file in contents.refused})
+
+
+def files_digest(files: dict[str, bytes]) -> str:
+    return storage.digest(part for item in sorted(files.items()) for part in item)
+
+
+def _copy_number(file: File) -> int:
+    found = re.search(r"(?i)(?:\(|-|copy ?|v|attempt[ _]?)(\d+)\)?(?:\.\w+)*(?:/|$)", file.name)
+    return int(found[1][:9]) if found else 0
+
+
+def _latest(template: Template, candidates: dict[File, Notebook]) -> File:
+    """One with answers; then Canvas's last; then the one with most answers; then the last that was saved."""
+
+    def rank(file: File) -> tuple[bool, int, int]:
+        cells = candidates[file].cells
+        answers = sum(slot.is_answer and is_attempt(cells[at], slot) for slot, at in match(template, cells).items())
+        return answers > 0, file.attempt, answers
+
+    if len(candidates) == 1:
+        return next(iter(candidates))
+    ranks = {file: rank(file) for file in candidates}
+    best = [file for file in candidates if ranks[file] == max(ranks.values())]
+    recent = [file for file in best if file.saved > max(other.saved for other in best) - _SAME_TIME_SECONDS]
+    return max(recent, key=lambda file: (_copy_number(file), file.parts[-1] == f"{template.name}.ipynb", file.name))
+
+
+def _notebooks(contents: Contents) -> tuple[dict[File, Notebook], dict[File, str]]:
+    notebooks: dict[File, Notebook] = {}
+    refused = dict(contents.refused)
+    for file, content in contents.files.items():
+        try:
+            if len(notebooks) < MOST_CANDIDATES and (notebook := read_cells(content)):
+                notebooks[file] = notebook
+            elif file.parts[-1].endswith(".ipynb") and file not in refused and len(notebooks) < MOST_CANDIDATES:
+                refused[file] = "is not a notebook inside" if content.strip() else "is empty"
+        except Unreadable as reason:
+            refused[file] = str(reason)
+    return notebooks, refused
+
+
+def _template_of(file: File, notebook: Notebook, assignment: Assignment) -> Template | None:
+    shares = {template: likeness(template, notebook.cells) for template in assignment.templates}
+    best = max(shares, key=lambda template: (shares[template], template.name in file.parts[-1]))
+    return best if shares[best] else None
+
+
+def _why_nothing(contents: Contents, notebooks: dict[File, Notebook], refused: dict[File, str], name: str) -> str:
+    if reasons := [
+        *(f"{file.name} {reason}" for file, reason in refused.items()),
+        *(f"{file.name} is not the exercise notebook of {name}" for file in notebooks),
+    ]:
+        return f"Nothing to grade: {listed(reasons, 3)}."
+    if contents.files:
+        return f"No notebook was handed in, only {listed([file.name for file in contents.files])}."
+    return "Nothing was handed in: the folder is empty."
+
+
+def _neighbours(contents: Contents, taken: list[File], notebooks: dict[File, Notebook]) -> dict[str, bytes]:
+    """A student's own modules and data, smallest first, as far as there is room."""
+    files: dict[str, bytes] = {}
+    room = MOST_SUPPORT_MB * MB
+    archives = {file.parts[:end] for file in contents.files for end in range(len(file.parts))}
+    archives &= {file.parts for file in contents.files}
+    for file in sorted(contents.files, key=lambda file: (file.size, file.attempt)):
+        for folder in {notebook.parts[:-1] for notebook in taken}:
+            below = file.parts[len(folder) :]
+            is_packed = any(file.parts[:end] in archives for end in range(len(folder) + 1, len(file.parts)))
+            is_work = file in notebooks or file.is_named_as_notebook or max(map(len, map(str.encode, file.parts))) > 200
+            if file.parts[: len(folder)] == folder and below and not is_packed and not is_work and file.size <= room:
+                files["/".join(below)] = contents.files[file]
+                room -= file.size
+    return files
+
+
+def _described(file: File) -> str:
+    return file.name + (f" (attachment {file.attempt})" if file.attempt else "")
+
+
+def choose(sender: Sender, contents: Contents, assignment: Assignment) -> Attempt:
+    notebooks, refused = _notebooks(contents)
+    templates = {file: _template_of(file, notebook, assignment) for file, notebook in notebooks.items()}
+    findings, taken = Findings(), dict[str, File]()
+    for template in assignment.templates:
+        if not (candidates := {file: notebooks[file] for file in notebooks if templates[file] is template}):
+            findings.problems.append(f"The notebook {template.name} is missing, and counts as 0. {_ASK_AGAIN}")
+            continue
+        taken[template.name] = file = _latest(template, candidates)
+        if others := [_described(other) for other in candidates if other is not file]:
+            findings.remarks.append(f"Took the attempt {_described(file)}, and not {listed(others)}.")
+        if notebooks[file].oddity:
+            findings.repairs.append(f"Read a notebook that was saved {notebooks[file].oddity}.")
+    if not taken:
+        problem = f"{_why_nothing(contents, notebooks, refused, assignment.name)} {_ASK_AGAIN}"
+        late = any(file.late for file in (*contents.files, *refused))
+        return Attempt(Receipt(sender, digest_of(contents), Findings([problem]), late=late), {}, {})
+
+    last = max(file.attempt for file in taken.values())
+    if later := [f"{f.name} {why}" for f, why in refused.items() if f.attempt > last and f.is_named_as_notebook]:
+        findings.problems.append(f"This is an earlier attempt's score, since {listed(later)}. {_ASK_AGAIN}")
+    elif refused:
+        findings.remarks.append(f"Left out: {listed([f'{file.name} {why}' for file, why in refused.items()], 2)}.")
+    files = _neighbours(contents, list(taken.values()), notebooks)
+    if sender.lms:
+        files.pop("timestamp.txt", None)  # nbgrader would believe it
+    files |= {f"{name}.ipynb": contents.files[file] for name, file in taken.items()}
+    names, late = list(map(_described, taken.values())), any(file.late for file in taken.values())
+    receipt = Receipt(sender, digest_of(contents), findings, names, late, files_digest(files))
+    return Attempt(receipt, {name: notebooks[file] for name, file in taken.items()}, files)

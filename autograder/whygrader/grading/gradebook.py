@@ -1,0 +1,86 @@
+"""Enters automatic scores in nbgrader's gradebook, one transaction for each student, and never touches a manual one."""
+
+import logging
+from collections import defaultdict
+from datetime import datetime
+from typing import Any
+
+from nbformat.v4 import new_notebook
+from nbgrader import api
+from nbgrader.preprocessors import AssignLatePenalties
+
+from whygrader.course import Course
+from whygrader.grading.scoring import Scored
+from whygrader.intake.senders import Sender
+from whygrader.results.marks import read_marks
+
+
+class Ledger:
+    def __init__(self, course: Course, gradebook: api.Gradebook, assignment: str) -> None:
+        self._course, self._session, self._name = course, gradebook.db, assignment
+        stored = gradebook.find_assignment(assignment)
+        self._id = stored.id
+        self._notebooks = {notebook.name: notebook.id for notebook in stored.notebooks}
+        self._graded = {n.name: {c.name: c.id for c in (*n.grade_cells, *n.task_cells)} for n in stored.notebooks}
+        self._commented = {n.name: {c.name: c.id for c in (*n.solution_cells, *n.task_cells)} for n in stored.notebooks}
+        self._automatic: dict[str, dict[str, float | None]] = defaultdict(dict)
+        for mark in read_marks(gradebook, assignment):
+            self._automatic[mark.student][f"{mark.notebook}/{mark.cell}"] = mark.automatic
+        self._session.commit()
+
+    def held(self, student: str, scores: dict[str, float | None]) -> bool:
+        """Whether the gradebook had these scores when this run began."""
+        return scores.items() <= self._automatic[student].items()
+
+    def enter(self, sender: Sender, notebooks: dict[str, Scored], changed: set[str], when: datetime | None) -> None:
+        """`changed` holds the answers, as "notebook/cell", that a person may have marked in an earlier form."""
+        session = self._session
+        try:
+            if session.get(api.Student, sender.student) is None:
+                session.add(
+                    api.Student(id=sender.student, lms_user_id=sender.number if sender.lms == "canvas" else None)
+                )
+            submission = self._row(api.SubmittedAssignment, assignment_id=self._id, student_id=sender.student)
+            submission.timestamp = when
+            for name, notebook_id in self._notebooks.items():
+                submitted = self._row(api.SubmittedNotebook, assignment_id=submission.id, notebook_id=notebook_id)
+                submitted.late_submission_penalty = None
+                self._enter_scores(submitted.id, name, notebooks.get(name), changed)
+                self._enter_comments(submitted.id, name, notebooks.get(name))
+            session.flush()
+            is_late = when is not None and submission.total_seconds_late > 0
+            session.commit()
+        except BaseException:
+            session.rollback()
+            raise
+        for name in notebooks if is_late else ():
+            names = dict(
+                notebook=name, assignment=self._name, student=sender.student, db_url=self._course.folders.db_url
+            )
+            penalties = AssignLatePenalties(config=self._course.config, log=logging.Logger("late", logging.ERROR))
+            penalties.preprocess(new_notebook(), {"nbgrader": names})
+
+    def _row(self, table: Any, **columns: str) -> Any:
+        row = self._session.query(table).filter_by(**columns).one_or_none()
+        if row is None:
+            self._session.add(row := table(id=api.new_uuid(), **columns))
+        return row
+
+    def _enter_scores(self, submitted: str, name: str, scored: Scored | None, changed: set[str]) -> None:
+        grades = {grade.cell_id: grade for grade in self._session.query(api.Grade).filter_by(notebook_id=submitted)}
+        for cell, cell_id in self._graded[name].items():
+            grade = grades.get(cell_id) or api.Grade(cell_id=cell_id, notebook_id=submitted)
+            automatic = scored.scores.get(cell) if scored else 0
+            if grade.manual_score is None:
+                grade.needs_manual_grade = automatic is None
+            elif automatic != grade.auto_score or f"{name}/{cell}" in changed:
+                grade.needs_manual_grade = True
+            grade.auto_score = automatic
+            self._session.add(grade)
+
+    def _enter_comments(self, submitted: str, name: str, scored: Scored | None) -> None:
+        comments = {one.cell_id: one for one in self._session.query(api.Comment).filter_by(notebook_id=submitted)}
+        for cell, cell_id in self._commented[name].items():
+            comment = comments.get(cell_id) or api.Comment(cell_id=cell_id, notebook_id=submitted)
+            comment.auto_comment = "No response." if scored and cell in scored.unanswered else None
+            self._session.add(comment)

@@ -1,0 +1,148 @@
+"""Decides who is still to be graded, and stores each result so that a run can be killed at any moment."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from nbgrader.utils import parse_utc
+
+from whygrader.assignment import Assignment
+from whygrader.course import Course
+from whygrader.execution.job import Job, Outcome, Settings
+from whygrader.grading import filing
+from whygrader.grading.attempts import Attempt, choose, digest_of
+from whygrader.grading.gradebook import Ledger
+from whygrader.grading.work import Work, students_work
+from whygrader.intake.download import Download
+from whygrader.intake.files import File, folder_files, read_contents
+from whygrader.intake.senders import Sender
+from whygrader.records import Findings, Receipt, Record, read_records, save_record
+
+
+@dataclass(frozen=True)
+class Task:
+    job: Job
+    finish: Callable[[Outcome], None]
+    fail: Callable[[Exception], None]
+    is_students: bool = True
+
+
+def _timestamp(files: dict[str, bytes]) -> datetime | None:
+    with suppress(KeyError, ValueError, OverflowError):
+        return parse_utc(files["timestamp.txt"].decode().strip())
+    return None
+
+
+class Grader:
+    def __init__(
+        self, course: Course, assignment: Assignment, ledger: Ledger, settings: Settings, source: Path
+    ) -> None:
+        self._course, self._assignment, self._ledger = course, assignment, ledger
+        self._settings, self._source = settings, source
+        self._limits = [settings.seconds, settings.memory_mb]
+        self._records = read_records(course, assignment.name)
+        self.graded: set[str] = set()
+
+    def uploads(self, download: Download) -> dict[Sender, list[File] | None]:
+        """The download under the ids that its students have already, and None for those of earlier downloads."""
+        known = {student: record.receipt.sender for student, record in self._records.items()}
+        present = {sender.student for sender in download.uploads}
+        renamed = {(one.lms, one.number): one for one in known.values() if one.lms and one.student not in present}
+        uploads: dict[Sender, list[File] | None] = {}
+        for sender, files in download.uploads.items():
+            if not sender.lms:
+                sender = known.get(sender.student, sender)
+            elif sender.student not in known and (earlier := renamed.pop((sender.lms, sender.number), None)):
+                sender = replace(sender, student=earlier.student)
+            uploads[sender] = files
+        taken = {sender.student for sender in uploads}
+        return uploads | {sender: None for student, sender in known.items() if student not in taken}
+
+    def task(self, sender: Sender, files: list[File] | None) -> Task | None:
+        """None if there is nothing to run."""
+        receipt = Receipt(sender, "", Findings())
+        try:
+            if (attempt := self._attempt(sender, files)) is None:
+                return None
+            receipt = attempt.receipt
+            self.graded.add(sender.student)
+            if not attempt.notebooks:
+                self._save(receipt, tests=self._assignment.digest)
+                return None
+            work = students_work(attempt, self._assignment, self._settings)
+        except Exception as error:  # one submission never stops the rest
+            self._fail(receipt, error)
+            return None
+        self._save(receipt, findings=Findings(["Grading was interrupted. Grade again."]))
+        filing.file_submission(self._course, self._assignment.name, attempt, self._source)
+        when = _timestamp(attempt.files)
+        return Task(
+            work.job, lambda outcome: self._finish(receipt, work, when, outcome), lambda e: self._fail(receipt, e)
+        )
+
+    def _is_current(self, record: Record) -> bool:
+        student = record.receipt.sender.student
+        if record.tests != self._assignment.digest or record.limits not in ([], self._limits):
+            return False
+        kept = self._course.folder("autograded", self._assignment.name, student).is_dir()
+        return not record.is_scored or (kept and self._ledger.held(student, record.scores))
+
+    def _attempt(self, sender: Sender, files: list[File] | None) -> Attempt | None:
+        record = self._records.get(sender.student)
+        folder = self._course.folder("submitted", self._assignment.name, sender.student)
+        if files is not None:
+            contents = read_contents(files)
+            digest = digest_of(contents)
+            if record is None:
+                return choose(sender, contents, self._assignment)
+            is_own_copy = folder.resolve().parent.parent == self._source and self._is_filed(record, folder)
+            if digest == record.receipt.digest or (digest not in record.replaced and not is_own_copy):
+                is_done = digest == record.receipt.digest and self._is_current(record)
+                return None if is_done else choose(sender, contents, self._assignment)
+        assert record is not None
+        if self._is_current(record) or not record.receipt.files:
+            return None
+        if not self._is_filed(record, folder):
+            self._save(record.receipt, findings=Findings(["Its score is out of date. Grade its download again."]))
+            return None
+        return replace(choose(sender, read_contents(folder_files(folder)), self._assignment), receipt=record.receipt)
+
+    def _is_filed(self, record: Record, folder: Path) -> bool:
+        return filing.filed_digest(folder) == record.receipt.filed
+
+    def _save(self, receipt: Receipt, **fields: Any) -> None:
+        before = self._records.get(receipt.sender.student, Record(receipt))
+        is_mended = receipt.files and not before.receipt.files and before.receipt.digest
+        replaced = [*before.replaced, before.receipt.digest] if is_mended else before.replaced
+        record = replace(Record(receipt, answers=before.answers, replaced=replaced), **fields)
+        save_record(self._course, self._assignment.name, record)
+        self._records[receipt.sender.student] = record
+
+    def _fail(self, receipt: Receipt, error: Exception) -> None:
+        problem = (
+            f"It could not be graded ({type(error).__name__}: {str(error)[:200]}). Grade again, or mark it by hand."
+        )
+        self._save(receipt, findings=Findings([problem]))
+
+    def _finish(self, receipt: Receipt, work: Work, when: datetime | None, outcome: Outcome) -> None:
+        name, student, tests = self._assignment.name, receipt.sender.student, self._assignment.digest
+        if outcome.gave_up:
+            problem = "Too many of its cells crashed or ran out of time. Raise --timeout, or mark it by hand."
+            return self._save(receipt, tests=tests, findings=Findings([problem]), limits=self._limits)
+        try:
+            scored = work.scored(outcome)
+        except Exception as error:
+            return self._fail(receipt, error)
+        scores = {f"{nb}/{cell}": points for nb, one in scored.items() for cell, points in one.scores.items()}
+        answers = {f"{nb}/{cell}": digest for nb, one in scored.items() for cell, digest in one.answers.items()}
+        changed = {cell for cell, digest in self._records[student].answers.items() if answers.get(cell) != digest}
+        filing.file_autograded(self._course, name, student, scored, work.job.files)
+        self._ledger.enter(receipt.sender, scored, changed, when)
+        limits = self._limits if any(one.met_a_limit for one in scored.values()) else []
+        findings = work.findings(scored)
+        self._save(
+            receipt, tests=tests, findings=findings, limits=limits, scores=scores, answers=answers, is_scored=True
+        )

@@ -1,0 +1,126 @@
+"""The run as a whole: it keeps the workers busy, with only a few submissions in memory at a time."""
+
+import sys
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from importlib.metadata import version
+from pathlib import Path
+
+from tqdm import tqdm
+
+from whygrad._commands import CommandError
+from whygrader import records, storage
+from whygrader.assignment import Assignment, load_assignment
+from whygrader.course import Course
+from whygrader.execution.job import Outcome, Settings
+from whygrader.execution.pools import Pool, cluster_pool, local_pool
+from whygrader.grading.gradebook import Ledger
+from whygrader.grading.grader import Grader, Task
+from whygrader.grading.work import instructors_work
+from whygrader.intake.download import open_download
+from whygrader.intake.people import read_people
+from whygrader.notes import listed
+from whygrader.results import table
+
+_POLL_SECONDS = 5
+
+
+def _trial(course: Course, assignment: Assignment, settings: Settings) -> Task | None:
+    """Tries the instructor's own answers, once for each version of the tests: what they fail, everybody may."""
+    path, key = course.state(assignment.name) / "trial.json", [assignment.digest, settings.seconds, settings.memory_mb]
+    if (storage.read_state(path) or {}).get("key") == key:
+        return None
+    work = instructors_work(assignment, settings)
+
+    def finish(outcome: Outcome) -> None:
+        tests = {
+            (name, slot.id): slot for name, one in work.notebooks.items() for slot in one.template.slots if slot.is_test
+        }
+        scored = {} if outcome.gave_up else work.scored(outcome)
+        failed = [
+            slot.id
+            for (name, _), slot in tests.items()
+            if name not in scored or scored[name].scores[slot.id] != slot.graded.metadata.nbgrader.points
+        ]
+        storage.write_state(path, {"key": key, "failed": failed})
+
+    return Task(work.job, finish, lambda error: path.unlink(missing_ok=True), is_students=False)
+
+
+def _run_all(tasks: Iterator[Task | None], pool: Pool, bar: tqdm) -> None:
+    running: dict[Future[Outcome], Task] = {}
+    warned = set()
+
+    def collect() -> None:
+        for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
+            task = running.pop(future)
+            try:
+                outcome = future.result()
+            except CommandError:
+                raise
+            except Exception as error:
+                task.fail(error)
+            else:
+                if outcome.unprotected and outcome.unprotected not in warned:
+                    warned.add(outcome.unprotected)
+                    warning = (
+                        f"Warning: no isolation, since {outcome.unprotected}. Students' code runs with your rights."
+                    )
+                    bar.write(warning, sys.stderr)
+                task.finish(outcome)
+            bar.update(task.is_students)
+
+    for task in tasks:
+        if task is None:
+            bar.update()
+            continue
+        running[pool.submit(task.job)] = task
+        while len(running) >= 2 * pool.width():
+            collect()
+    while running and pool.width():
+        collect()
+
+
+def grade(
+    course: Course,
+    name: str,
+    source: Path,
+    roster: Path | None,
+    jobs: int | None,
+    seconds: float | None,
+    scheduler: str | None,
+) -> None:
+    if course.root.is_relative_to(source):
+        raise CommandError(f"{source} holds the course itself. Name the download, or the course's submitted folder.")
+    people = read_people(roster).people if roster else None
+    hidden = (course.root, source, *(course.folder(step, "*").parent for step in ("source", "release")), roster)
+    paths = tuple(str(path.resolve()) for path in hidden if path)
+    options = course.options
+    settings = Settings(seconds or course.cell_seconds, options.memory_mb, options.fork, paths, version("whygrad"))
+    with (
+        course.locked(),
+        open_download(source, name, set(course.assignments()) - {name}) as download,
+        cluster_pool(scheduler, jobs) if scheduler else local_pool(settings, jobs) as pool,
+    ):
+        assignment = load_assignment(course, name)
+        if people is not None:
+            records.save_roster(course, name, people)
+        with course.gradebook() as gradebook:
+            grader = Grader(course, assignment, Ledger(course, gradebook, name), settings, source)
+            uploads = grader.uploads(download)
+
+            def tasks() -> Iterator[Task | None]:
+                yield from filter(None, [_trial(course, assignment, settings)])
+                yield from (grader.task(sender, files) for sender, files in uploads.items())
+
+            interval = 0.1 if sys.stderr.isatty() else 10
+            with tqdm(desc=name, total=len(uploads), unit=" submissions", mininterval=interval) as bar:
+                _run_all(tasks(), pool, bar)
+        rows = table.read_rows(course, name)
+        print(f"{len(grader.graded)} graded now, {len(uploads) - len(grader.graded)} unchanged.")
+        print(table.summary(rows))
+        if download.strays:
+            print(f"Files that match nobody: {listed(download.strays, 50)}.")
+        if failed := (storage.read_state(course.state(name) / "trial.json") or {}).get("failed"):
+            print(f"Warning: your own answers fail {listed(failed)} here, so those tests may be unfair to everybody.")
+        print(f"Grades: {table.write_table(course, name, rows)}")

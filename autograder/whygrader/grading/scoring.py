@@ -1,0 +1,120 @@
+"""From what ran to the notebook that nbgrader keeps in autograded/, scored by nbgrader's own rule."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from nbformat import NotebookNode, from_dict
+from nbgrader import utils
+
+from whygrader import storage
+from whygrader.execution import caps
+from whygrader.execution.job import CellRun, Output, Settings
+from whygrader.execution.outputs import error_output, pictures
+from whygrader.notes import Notes
+from whygrader.records import Findings
+from whygrader.repair.matching import same_text
+from whygrader.repair.mend import Mended, label
+from whygrader.repair.order import Placed
+
+Attachments = dict[tuple[int, str], dict[str, Any]]
+_JOINER = "\u2060"  # invisible, and no tag or address holds one
+_FAILS_BY_WARNING = re.compile(r"\bstderr\b|\bwarn\(")
+_NO_MEMORY = re.compile(r"MemoryError|can't allocate memory|not enough memory")
+
+
+@dataclass
+class Scored:
+    notebook: NotebookNode
+    findings: Findings
+    met_a_limit: bool = False
+    scores: dict[str, float | None] = field(default_factory=dict)  # None where a person decides
+    answers: dict[str, str] = field(default_factory=dict)
+    unanswered: set[str] = field(default_factory=set)
+
+
+def _stop(run: CellRun, settings: Settings) -> tuple[str, str] | None:
+    """The error's name and the note's words."""
+    errors = " ".join(f"{output['ename']} {output['evalue']}" for output in run.outputs if "ename" in output)
+    return {
+        "time": ("CellTimeoutError", f"Stopped at the limit of {settings.seconds:g} s"),
+        "crash": ("DeadKernelError", "Python crashed, and the rest ran again without"),
+        "memory": ("MemoryError", f"Stopped at the limit of {settings.memory_mb} MB of memory"),
+        "processes": ("ProcessLimitError", f"Stopped at the limit of {caps.MOST_PROCESSES} processes"),
+        "disk": ("DiskLimitError", "Stopped at the limit on files"),
+    }.get(run.stopped or ("memory" if _NO_MEMORY.search(errors) else ""))
+
+
+def _outputs(placed: Placed, run: CellRun, settings: Settings, notes: Notes) -> list[Output]:
+    outputs = run.outputs
+    notes.add("Undid changes that would reach the tests", *run.restored)
+    if run.passed_over:
+        notes.add(f"Went on past a line that raised {run.passed_over}", label(placed))
+    if stop := _stop(run, settings):
+        notes.add(stop[1], label(placed))
+        outputs = [*(kept for kept in outputs if kept["output_type"] != "error"), error_output(stop[0], stop[1])]
+    if any(output["output_type"] == "error" for output in outputs):  # nbgrader stops reading at the first result
+        return [output for output in outputs if output["output_type"] != "execute_result"]
+    is_forgiven = placed.slot and placed.slot.is_test and not _FAILS_BY_WARNING.search(placed.cell.source)
+    if is_forgiven and any(output.get("name") == "stderr" for output in outputs):
+        notes.add("Did not count warnings as failures", label(placed))
+        return [output | {"name": "stdout"} if "name" in output else output for output in outputs]
+    return outputs
+
+
+def _as_text(placed: Placed, attachments: Attachments) -> dict[str, Any]:
+    """Formgrader would run a script in a student's text, and fails on a picture that is not attached."""
+    source = re.sub(r"(?i)<(?=[a-z/!?])|javascript(?=:|&)", rf"\g<0>{_JOINER}", placed.cell.source)
+    attached = {name: pictures(one) for (number, name), one in attachments.items() if number == placed.cell.number}
+    attached = {name: picture for name, picture in attached.items() if picture and re.fullmatch(r"[\w.-]+", name)}
+    source = re.sub(r"attachment:([^\s)]*)", lambda m: m[0] if m[1] in attached else f"missing:{m[1]}", source)
+    return {"source": source} | ({"attachments": attached} if attached else {})
+
+
+def _is_unanswered(placed: Placed) -> bool:
+    source = placed.cell.source
+    return bool(
+        placed.slot and placed.slot.is_answer and (same_text(source, placed.slot.handed_out) or not source.strip())
+    )
+
+
+def _cell(placed: Placed, number: int, outputs: list[Output], attachments: Attachments) -> NotebookNode:
+    slot = placed.slot
+    cell: dict[str, Any] = dict(cell_type="markdown", id=f"added-{number}", metadata={}, source=placed.cell.source)
+    if slot:
+        cell |= {key: slot.graded[key] for key in ("id", "metadata") if key in slot.graded}
+    if slot and _is_unanswered(placed):
+        cell["source"] = slot.handed_out  # its checksum tells nbgrader that there is no response
+    if placed.cell.kind == "code":
+        cell |= {"cell_type": "code", "outputs": outputs, "execution_count": None}
+    elif slot and cell["source"] in (slot.graded.source, slot.handed_out) and not slot.is_code:
+        cell |= {key: slot.graded[key] for key in ("cell_type", "attachments") if key in slot.graded}
+    else:
+        cell |= _as_text(placed, attachments)
+    return from_dict(cell)
+
+
+def score(mended: Mended, runs: list[CellRun], attachments: Attachments, settings: Settings) -> Scored:
+    notebook = from_dict({"cells": [], "metadata": mended.template.metadata, "nbformat": 4, "nbformat_minor": 5})
+    scored, notes = Scored(notebook, Findings(repairs=list(mended.repairs))), Notes()
+    for number, (placed, run) in enumerate(zip(mended.cells, runs, strict=True)):
+        notebook.cells.append(cell := _cell(placed, number, _outputs(placed, run, settings, notes), attachments))
+        scored.met_a_limit |= _stop(run, settings) is not None
+        if placed.slot is None:
+            continue
+        if _is_unanswered(placed):
+            scored.unanswered.add(placed.slot.id)
+        if utils.is_grade(cell):
+            try:
+                scored.scores[placed.slot.id] = utils.determine_grade(cell)[0]
+            except ValueError:
+                scored.scores[placed.slot.id] = None
+                problem = f"{placed.slot.id} ends on a number above its points. Mark that cell in Formgrader."
+                scored.findings.problems.append(problem)
+            if placed.slot.is_answer:
+                scored.answers[placed.slot.id] = storage.digest([placed.cell.source])[:16]
+        if run.stopped and placed.slot.is_locked and placed.slot.is_code and not placed.slot.is_test:
+            problem = f"Your own cell {placed.slot.id} was stopped, which may have cost points. Raise the limit."
+            scored.findings.problems.append(problem)
+    scored.findings.repairs.extend(notes.sentences())
+    return scored

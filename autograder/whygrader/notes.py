@@ -1,0 +1,23 @@
+"""Short sentences for the instructor, however many cells, files or students they concern."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    separator = "; " if any("," in name for name in names[:most]) else ", "
+    return separator.join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+class Notes:
+    """Events by kind, each with the cells or names that it concerns."""
+
+    def __init__(self) -> None:
+        self._subjects: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, kind: str, *subjects: str) -> None:
+        if subjects:
+            self._subjects[kind] += subjects
+
+    def sentences(self) -> list[str]:
+        return [f"{kind}: {listed(list(dict.fromkeys(subjects)))}." for kind, subjects in self._subjects.items()]

@@ -1,0 +1,41 @@
+"""`whygrader release`: the zip that students get, laid out as a learner's copy of the course."""
+
+import re
+from pathlib import Path
+
+from whygrad._commands.copy import VALIDATE_CONFIG
+from whygrad._folders import SETTINGS_FILE
+from whygrader import storage
+from whygrader.assignment import generated_folder, load_assignment
+from whygrader.course import CONFIG_FILE, Course
+from whygrader.stock import holds_answers
+
+
+def _lessons(course: Course, name: str, files: dict[str, bytes]) -> list[Path]:
+    """The assignment's own lesson. An instructor's assignment has none, and gets those that it links to."""
+    if own := course.lesson(name):
+        return [own]
+    linked = {found.decode() for content in files.values() for found in re.findall(rb"(\w+)\.ipynb", content)}
+    return list(filter(None, map(course.lesson, sorted(linked))))
+
+
+def release(course: Course, name: str, solutions: bool) -> Path:
+    with course.locked():
+        load_assignment(course, name)
+        generated = generated_folder(course, name)
+        paths = sorted(filter(Path.is_file, generated.rglob("*")))
+        files = {path.relative_to(generated).as_posix(): path.read_bytes() for path in paths}
+        if holds_answers(folder := course.folder("release", name)):
+            print(f"{folder} is left as it is, since someone has written answers there.")
+        else:
+            for file, content in files.items():
+                storage.write(folder / file, content)
+        limit = f"timeout = {course.cell_seconds:.0f}"
+        handout = {
+            CONFIG_FILE: re.sub(r"timeout = \d+", limit, VALIDATE_CONFIG).encode(),
+            SETTINGS_FILE: f"solutions = {str(solutions).lower()}\n".encode(),
+            **{f"notebooks/{lesson.name}": lesson.read_bytes() for lesson in _lessons(course, name, files)},
+            **{f"exercises/{name}/{file}": content for file, content in files.items()},
+        }
+        storage.write_zip(path := course.root / "handouts" / f"{name}.zip", handout.items())
+    return path

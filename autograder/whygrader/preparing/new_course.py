@@ -1,0 +1,50 @@
+"""`whygrader init`: a plain nbgrader course with the shipped assignments."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from whygrad._commands import CommandError
+from whygrad._commands.copy import CELL_SECONDS, is_course
+from whygrad._folders import shipped_course
+from whygrader import storage
+from whygrader.course import CONFIG_FILE, Course, Whygrader, open_course
+
+_CONFIG = f'''"""This course's settings, for nbgrader and whygrader alike. Points and hidden tests are in source/."""
+
+from pathlib import Path
+
+from whygrader.stock import configure
+
+c = get_config()  # noqa: F821
+configure(c, Path(__file__).parent)
+
+# The time limit for each cell, in seconds.
+c.Execute.timeout = {CELL_SECONDS}
+
+# The memory that a submission may use beyond Python and torch themselves.
+c.Whygrader.memory_mb = {Whygrader().memory_mb}
+'''
+
+
+def _shipped_files() -> Iterator[tuple[Path, bytes]]:
+    for shipped, own in (("solutions", "source"), ("notebooks", "notebooks")):
+        folder = shipped_course() / shipped
+        for path in sorted(folder.rglob("*")):
+            name = path.relative_to(folder)
+            if path.is_file() and not any(part.startswith((".", "__")) for part in name.parts):
+                yield own / name, path.read_bytes()
+    yield Path(CONFIG_FILE), _CONFIG.encode()
+
+
+def init(root: Path) -> Course:
+    """In a course that exists, it adds what is missing and changes nothing."""
+    if root.exists() and not root.is_dir():
+        raise CommandError(f"{root} is a file. Name a new folder for the course.")
+    if is_course(root) or root == shipped_course():
+        raise CommandError(f"{root} holds a learner's copy or the originals. Name a new folder for the course.")
+    for name, content in _shipped_files():
+        if not (root / name).exists():
+            storage.write(root / name, content)
+    course = open_course(root)
+    course.gradebook().close()
+    return course

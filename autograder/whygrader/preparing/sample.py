@@ -1,0 +1,99 @@
+"""A made-up class, as Canvas would hand it over: a zip with the usual mistakes and accidents, and a gradebook."""
+
+import io
+import json
+import random
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from nbformat.v4 import new_code_cell
+
+from whygrader import storage
+from whygrader.assignment import Template, load_assignment
+from whygrader.course import Course
+from whygrader.intake.tables import Table
+from whygrader.preparing.sample_answers import WRITTEN, WRONG
+
+ASSIGNMENT = "01_leaves"
+_GIVEN_NAMES = ("Ada", "Bo", "Chidi", "Dev", "Emil", "Fen", "Gita", "Hana", "Iker", "Jun", "Kofi", "Lena", "Zoë")
+_SURNAMES = ("Example", "Madeup", "Sample", "Pretend", "Invented", "Imaginary", "Fictional")
+_EVERY = 3  # one student in so many has an accident
+
+Notebook = dict[str, Any]
+Files = list[tuple[str, bytes]]
+
+
+def _solved(template: Template, chance: random.Random) -> Notebook:
+    cells, skill = json.loads(json.dumps([slot.released for slot in template.slots])), chance.uniform(0.3, 1.1)
+    for cell, slot in zip(cells, template.slots, strict=True):
+        wrong = [source for name in slot.functions for source in WRONG.get(name, ())]
+        if not slot.is_answer or chance.random() > skill + 0.4:
+            continue
+        if not slot.is_code:
+            cell["source"] = chance.choice(WRITTEN)
+        elif wrong and chance.random() > skill:
+            cell["source"] = chance.choices(wrong, range(len(wrong), 0, -1))[0].strip()
+        else:
+            cell["source"] = re.sub(r"(?m)^\s*#.*\n?", "", slot.solved).strip()
+    return {"cells": cells, "metadata": dict(template.metadata), "nbformat": 4, "nbformat_minor": 5}
+
+
+def _saved(notebook: Notebook, name: str = "exercises.ipynb") -> Files:
+    return [(name, json.dumps(notebook, indent=1).encode())]
+
+
+def _with_cell(source: str) -> Callable[[Notebook], Files]:
+    cell = new_code_cell(source, id="own")
+    return lambda notebook: _saved(notebook | {"cells": [*notebook["cells"][:2], cell, *notebook["cells"][2:]]})
+
+
+def _zipped(notebook: Notebook) -> Files:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr(*_saved(notebook, "my work/final.ipynb")[0])
+    return [("homework.zip", packed.getvalue())]
+
+
+_ACCIDENTS: tuple[Callable[[Notebook], Files], ...] = (
+    _with_cell("!pip install torch\nfrom google.colab import drive\ndrive.mount('/content/drive')"),
+    lambda notebook: _saved(notebook | {"cells": [cell | {"metadata": {}} for cell in notebook["cells"]]}),
+    lambda notebook: [("exercises.pdf", b"%PDF-1.4\n%%EOF\n")],
+    _with_cell("while True:\n    print('still training')"),
+    _zipped,
+    lambda notebook: _saved(notebook | {"cells": notebook["cells"][:5]}) + _saved(notebook, "exercises-1.ipynb"),
+    lambda notebook: [],
+    _with_cell("import os\nos._exit(1)"),
+    lambda notebook: _saved(notebook | {"cells": [c for c in notebook["cells"] if "check(" not in c["source"]]}),
+    lambda notebook: [(name, content[:2000]) for name, content in _saved(notebook)],
+)
+
+
+def _students(size: int) -> Iterator[tuple[int, str, str]]:
+    for number in range(size):
+        namesake = number - (number == 1)
+        yield 4001 + number, _GIVEN_NAMES[namesake % len(_GIVEN_NAMES)], _SURNAMES[namesake % len(_SURNAMES)]
+
+
+def _download(template: Template, size: int) -> Iterator[tuple[str, bytes]]:
+    chance = random.Random(0)
+    for place, (number, given, surname) in enumerate(_students(size)):
+        save = _ACCIDENTS[place // _EVERY % len(_ACCIDENTS)] if place % _EVERY == _EVERY - 1 else _saved
+        late = "_LATE" if place % 12 == 4 else ""
+        for attempt, (name, content) in enumerate(save(_solved(template, chance)), 88000 + 2 * place):
+            yield f"{surname.lower()}{given.lower()}{late}_{number}_{attempt}_{name}", content
+
+
+def write_sample(course: Course, size: int) -> tuple[Path, Path]:
+    with course.locked():
+        template = load_assignment(course, ASSIGNMENT).templates[0]
+    download, sheet = course.root / "sample" / "submissions.zip", course.root / "sample" / "gradebook.csv"
+    storage.write_zip(download, _download(template, size))
+    rows = [
+        ["Student", "ID", "SIS Login ID", "Section", "Quiz (730)", "Leaves (731)"],
+        ["    Points Possible", "", "", "", "5.00", "10.00"],
+        *([f"{last}, {first}", str(n), f"madeup{n}", "Sample class", "4.00", ""] for n, first, last in _students(size)),
+    ]
+    storage.write(sheet, Table(rows).to_csv())
+    return download, sheet

@@ -1,0 +1,88 @@
+"""Gets a student's work out of cells where it would not run, or would be overwritten."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
+
+from whygrader import source_code
+from whygrader.assignment import Slot, Template
+from whygrader.intake.notebooks import Cell
+
+_INSTALLS = re.compile(
+    r"(?m)^([ \t]*)((?:[%!][ \t]*(?:\S*python\S* -m |\{sys\.executable\} -m |sudo )?|(?=pip3? install ))"
+    r"(?:pip3?|conda|mamba|uv|apt|apt-get)\b.*)$"
+)
+_SWALLOWING_MAGIC = re.compile(r"\A\s*%%(timeit|prun|debug)\b.*")
+_FENCED = re.compile(r"(?ms)^```\w*[ \t]*\n(.*?)^```")
+
+
+def without_installs(source: str) -> str:
+    return _INSTALLS.sub(r"\1pass  # not run in grading: \2", source)
+
+
+def without_swallowing_magic(source: str) -> str:
+    """These run the cell in a scope of their own, so what it defines would be lost."""
+    return _SWALLOWING_MAGIC.sub("", source) if re.search(r"(?m)^(def|class) ", source) else source
+
+
+def join_split_cells(cells: Sequence[Cell]) -> list[Cell]:
+    """Puts together a function that was split in its middle."""
+    joined: list[Cell] = []
+    for cell in cells:
+        above = joined[-1] if joined else None
+        if above and above.kind == cell.kind == "code" and re.match(r"\n*[ \t]+\S", cell.source):
+            whole = f"{above.source}\n{cell.source}"
+            continues = re.search(r"(?m)^\s+return\b", cell.source) or cell.grade_id == above.grade_id != ""
+            is_body = not source_code.defined(cell.source) and (continues or not re.search(r"\breturn\b", above.source))
+            if (is_body or not source_code.parse(above.source)) and source_code.defined(whole):
+                joined[-1] = replace(above if above.grade_id else cell, source=whole)
+                continue
+        joined.append(cell)
+    return joined
+
+
+def without_prose(source: str, template: Template) -> str:
+    """A code cell that was merged with the task above it."""
+    if source_code.parse(source) is None:
+        for slot in template.slots:
+            if not slot.is_code and slot.handed_out.strip():
+                source = source.replace(slot.handed_out.strip(), "")
+    return source
+
+
+def unfenced(source: str) -> str:
+    blocks = _FENCED.findall(source)
+    return "\n".join(blocks) if blocks and source_code.parse(source) is None else source
+
+
+def function_in_text(text: str, name: str) -> str | None:
+    """The code around a function that stands in a markdown or raw cell."""
+    block = re.search(rf"(?m)^([ \t]*)def {re.escape(name)}\(.*\n(?:\1[ \t].*\n|[ \t]*\n)*", text + "\n")
+    if block is None:
+        return None
+    candidates = (unfenced(text), textwrap.dedent(block[0]))
+    return next((code for code in candidates if name in source_code.defined(code)), None)
+
+
+def added_text(source: str, template: Template) -> str:
+    lines = [line for line in source.splitlines() if line.strip() not in template.prose]
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")
+
+
+def added_code(source: str, slot: Slot) -> str:
+    """What a student wrote into a locked cell, less their versions of what that cell does itself."""
+    tree, original = source_code.parse(source), source_code.parse(slot.handed_out)
+    if tree is None:
+        return ""
+    theirs = source_code.bound(slot.graded.source)
+    known = set(map(ast.dump, original.body)) if original else set()
+    kept = []
+    for statement in tree.body:
+        names = source_code.bound_by(statement)
+        is_import = isinstance(statement, ast.Import | ast.ImportFrom)
+        is_new = names - theirs if is_import else not names & theirs and (names or not slot.is_test)
+        if is_new and ast.dump(statement) not in known:
+            kept.append(ast.unparse(statement))
+    return "\n".join(kept)

@@ -1,0 +1,93 @@
+"""A student's page: their points, their answers, what the checks said and what a person wrote.
+
+It is built from those alone. nbgrader's own page shows every output, and an output can quote a hidden test.
+"""
+
+import re
+from dataclasses import dataclass
+
+from nbformat import NotebookNode
+
+from whygrad.checking import RESULT_TYPE
+from whygrader import storage
+from whygrader.assignment import Assignment, Template
+from whygrader.course import Course
+from whygrader.results.lesson_pages import Place, find_place
+from whygrader.results.outline import Part, failed_check, graded_cells, outline
+from whygrader.results.pages import render
+from whygrader.results.table import Row
+from whygrader.stock import safe_outputs
+
+Comments = dict[tuple[str, str, str], str]
+_SHORTEST_SECRET = 12
+
+
+@dataclass(frozen=True)
+class Section:
+    part: Part
+    score: float | None  # None until it is marked
+    answers: list[NotebookNode]
+    said: list[str]
+    reread: Place | None
+    comments: list[str]
+
+
+def _hidden_lines(template: Template) -> set[str]:
+    lines = {line.strip() for slot in template.slots if slot.is_code for line in slot.graded.source.splitlines()}
+    public = "\n".join(slot.handed_out for slot in template.slots)
+    return {line for line in lines if len(line) >= _SHORTEST_SECRET and line not in public}
+
+
+def _said(cell: NotebookNode, has_hidden_part: bool, hidden: set[str]) -> list[str]:
+    """What failed. An answer can print its caller's source, so any line that quotes a hidden one is dropped."""
+    outputs = cell.get("outputs", [])
+    texts = []
+    for output in safe_outputs(outputs) if has_hidden_part or failed_check(cell) else outputs:
+        if output.output_type == "error":
+            texts.append(f"{output.ename}: {output.evalue}".removesuffix(": "))
+        elif output.get("data", {}).get(RESULT_TYPE, {}).get("outcome", "passed") != "passed":
+            texts.append(
+                re.sub(r"(?m)^  (Reread this part|For a nudge|Replace `raise).*", "", output.data["text/plain"])
+            )
+    kept = ("\n".join(line for line in text.splitlines() if not any(h in line for h in hidden)) for text in texts)
+    return [text.strip() for text in kept if text.strip()]
+
+
+def _page(course: Course, name: str, template: Template, row: Row, comments: Comments) -> str:
+    student, slots, hidden = row.sender.student, {slot.id: slot for slot in template.slots}, _hidden_lines(template)
+    cells = graded_cells(course, name, student, template.name)
+    marks = {mark.cell: mark for mark in row.marks if mark.notebook == template.name}
+    sections = []
+    for part in outline(template):
+        mark, slot = marks[part.cell], slots[part.cell]
+        answers = [cells[answer] for answer in part.answers if answer in cells]
+        said = []
+        if part.is_automatic and part.cell in cells and (mark.automatic or 0) < part.points:
+            said = [text for answer in answers for text in _said(answer, False, hidden)]
+            said += _said(cells[part.cell], slot.graded.source != slot.handed_out, hidden)
+        score = None if mark.is_open and mark.manual is None else mark.score
+        reread = find_place(course, failed_check(cells.get(part.cell)).get("lesson"))
+        keys = ((student, template.name, cell) for cell in dict.fromkeys((*part.answers, part.cell)))
+        sections.append(Section(part, score, answers, said, reread, list(filter(None, map(comments.get, keys)))))
+    shown = {cell for section in sections for cell in (*section.part.answers, section.part.cell)}
+    others = [comments.get((student, template.name, cell)) for cell in slots if cell not in shown]
+    return render(
+        "feedback",
+        title=f"{name}: feedback",
+        row=row,
+        sections=sections,
+        is_missing=not cells,
+        other_comments=list(filter(None, others)),
+    )
+
+
+def write_feedback(course: Course, assignment: Assignment, row: Row, comments: Comments) -> dict[str, str]:
+    """Into nbgrader's feedback/. Returns the pages, by the notebooks' names."""
+    folder = course.folder("feedback", assignment.name, row.sender.student)
+    pages = {t.name: _page(course, assignment.name, t, row, comments) for t in assignment.templates}
+    for name, page in pages.items():
+        storage.write(folder / f"{name}.html", page)
+    stamp = course.folder("autograded", assignment.name, row.sender.student) / "timestamp.txt"
+    if stamp.is_file():  # for `nbgrader release_feedback`
+        storage.write(folder / stamp.name, stamp.read_bytes())
+    return pages

@@ -1,0 +1,115 @@
+"""`whygrader report`: what the class understood, and what to teach again."""
+
+import math
+import statistics
+from collections import Counter
+from dataclasses import dataclass, field
+
+from whygrader import storage
+from whygrader.assignment import Assignment, load_assignment
+from whygrader.course import Course
+from whygrader.results import table
+from whygrader.results.feedback import write_feedback
+from whygrader.results.lesson_pages import Place, find_place, lesson_page
+from whygrader.results.marks import read_comments
+from whygrader.results.outline import Part, failed_check, graded_cells, outline
+from whygrader.results.pages import render
+from whygrader.results.table import Row
+
+_MOST_BARS = 20
+
+
+@dataclass
+class NamedMistake:
+    id: str
+    exercise: str
+    title: str
+    part: Part
+    place: Place | None
+    students: list[Row] = field(default_factory=list)
+
+
+@dataclass
+class Tally:
+    part: Part
+    outcomes: Counter[str] = field(default_factory=Counter)  # passed, failed, blank or open
+    points: float = 0
+    only_hidden: int = 0  # passed all that they could see
+
+
+def _spread(rows: list[Row]) -> list[tuple[str, int]]:
+    """A bar for each whole score, or for each run of them."""
+    top = math.floor(max(rows[0].max_score, *(row.score or 0 for row in rows)))
+    step = max(1, math.ceil(top / _MOST_BARS))
+    counts = Counter(math.floor(max(row.score or 0, 0) / step + 1e-9) * step for row in rows)
+    return [(str(low), counts[low]) for low in range(0, top + 1, step)]
+
+
+def _count(course: Course, assignment: Assignment, rows: list[Row]) -> tuple[list[Tally], list[NamedMistake]]:
+    tallies: list[Tally] = []
+    mistakes: dict[tuple[str, str], NamedMistake] = {}
+    for template in assignment.templates:
+        own = [Tally(part) for part in outline(template)]
+        stubs = {slot.id: slot.handed_out for slot in template.slots}
+        for row in rows:
+            cells = graded_cells(course, assignment.name, row.sender.student, template.name)
+            marks = {mark.cell: mark for mark in row.marks if mark.notebook == template.name}
+            for tally in own:
+                part, mark = tally.part, marks[tally.part.cell]
+                result = failed_check(cells.get(part.cell))
+                untouched = [cell not in cells or cells[cell].source == stubs[cell] for cell in part.answers]
+                if mark.is_open and mark.manual is None:
+                    outcome = "open"
+                elif mark.score >= part.points and not (result and mark.manual is None):
+                    outcome = "passed"
+                else:
+                    is_blank = untouched and all(untouched) and result.get("outcome") in (None, "not-attempted")
+                    outcome = "blank" if is_blank else "failed"
+                tally.outcomes[outcome] += 1
+                tally.points += mark.score
+                tally.only_hidden += bool(result.get("hidden"))
+                if result.get("mistake"):
+                    key = str(result["mistake"]), str(result.get("exercise"))
+                    place = find_place(course, result.get("lesson"))
+                    named = mistakes.setdefault(key, NamedMistake(*key, str(result.get("title")), part, place))
+                    named.students += [row] * (row not in named.students[-1:])
+        tallies += own
+    return tallies, sorted(mistakes.values(), key=lambda mistake: -len(mistake.students))
+
+
+def report(course: Course, name: str) -> None:
+    with course.locked():
+        assignment = load_assignment(course, name)
+        rows = table.graded_rows(course, assignment)
+        scored = [row for row in rows if row.score is not None]
+        tallies, mistakes = _count(course, assignment, scored)
+        folder = course.root / "reports" / name
+        lessons = {mistake.place.lesson for mistake in mistakes if mistake.place} | set(
+            filter(None, [course.lesson(name)])
+        )
+        for lesson in lessons:
+            storage.write(folder / f"{lesson.stem}.html", lesson_page(lesson, frozenset(one.stem for one in lessons)))
+        scores = [row.score or 0 for row in scored]
+        page = render(
+            "report",
+            title=f"{name}: class report",
+            rows=rows,
+            scored=scored,
+            mean=statistics.mean(scores),
+            median=statistics.median(scores),
+            spread=_spread(scored),
+            tallies=tallies,
+            mistakes=mistakes,
+        )
+        storage.write(folder / "report.html", page)
+        with course.gradebook() as gradebook:
+            comments = read_comments(gradebook, name)
+        for row in scored:
+            write_feedback(course, assignment, row, comments)
+        table.write_table(course, name, rows)
+    for mistake in mistakes[:3]:
+        print(f"{len(mistake.students):4} of {len(scored)}  {mistake.exercise}: {mistake.title}")
+    print(f"Report: {folder / 'report.html'}")
+    print(f"Feedback for {len(scored)} students: {course.folder('feedback', name, 'STUDENT')}")
+    if to_mark := sum(row.to_mark for row in scored):
+        print(f"Warning: written answers not yet marked: {to_mark}. Mark them in Formgrader, and report again.")

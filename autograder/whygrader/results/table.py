@@ -1,0 +1,180 @@
+"""grades/ASSIGNMENT.csv: the gradebook's scores, with each submission's status and note."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+
+from nbgrader import api
+
+from whygrad._commands import CommandError
+from whygrader import storage
+from whygrader.assignment import Assignment
+from whygrader.course import Course
+from whygrader.intake.people import Person
+from whygrader.intake.roster import absentees, match_people, namesakes
+from whygrader.intake.senders import Sender, named
+from whygrader.intake.tables import Table
+from whygrader.notes import listed
+from whygrader.records import Findings, Receipt, Record, read_records, read_roster
+from whygrader.results.marks import Mark, read_marks
+
+_COLUMNS = ("student", "name", "score", "max_score", "status", "note", "late", "to_mark", "file")
+_MOST_LISTED = 40
+
+
+@dataclass(frozen=True)
+class Row:
+    sender: Sender
+    name: str
+    score: float | None  # None where there is no fair one
+    max_score: float
+    findings: Findings
+    marks: tuple[Mark, ...] = ()
+    penalty: float = 0
+    late: bool = False
+    files: tuple[str, ...] = ()
+    handed_in: bool = True
+    listed_as: tuple[Person, ...] = ()  # on the roster
+
+    @property
+    def status(self) -> str:
+        return "attention" if self.findings.problems else "repaired" if self.findings.repairs else "graded"
+
+    @property
+    def note(self) -> str:
+        sentences = [*self.findings.problems, *["Late."] * self.late, *self.findings.repairs, *self.findings.remarks]
+        return " ".join(" ".join(sentences).split())
+
+    @property
+    def to_mark(self) -> int:
+        return sum(mark.is_open for mark in self.marks)
+
+
+def number(value: float) -> str:
+    return f"{value:.4f}".rstrip("0").rstrip(".")
+
+
+def _row(record: Record, marks: list[Mark], max_score: float, penalty: float, is_late: bool) -> Row:
+    receipt, total = record.receipt, sum(mark.score for mark in marks) - penalty
+    findings = receipt.findings + record.findings
+    row = Row(receipt.sender, receipt.sender.name, None, max_score, findings, (), 0, receipt.late or is_late)
+    row = replace(row, files=tuple(receipt.files))
+    if not record.is_scored:
+        findings.remarks.extend([f"The gradebook holds {number(total)} from before."] * bool(marks))
+        return row
+    if not marks:
+        findings.problems.append("It is no longer in the gradebook. Grade again.")
+        return row
+    if outdated := [mark.cell for mark in marks if mark.is_open and mark.manual is not None]:
+        findings.remarks.append(f"Changed since it was marked by hand, and the mark is kept: {listed(outdated)}.")
+    if penalty:
+        findings.remarks.append(f"A late penalty of {number(penalty)} is taken off.")
+    return replace(row, score=total, marks=tuple(marks), penalty=penalty)
+
+
+def _with_roster(rows: list[Row], people: list[Person], max_score: float) -> list[Row]:
+    matches = match_people([row.sender for row in rows], people)
+    members = defaultdict(list)
+    for person, sender in matches.items():
+        members[sender].append(person)
+    for place, row in enumerate(rows):
+        if found := members.get(row.sender):
+            name = "; ".join(dict.fromkeys(filter(None, (person.name for person in found)))) or row.name
+            rows[place] = replace(row, name=name, late=row.late or any(p.late for p in found), listed_as=tuple(found))
+        else:
+            row.findings.problems.append("Matches nobody on the roster. Find out whose it is, or add them to it.")
+    absent = absentees(people, matches)
+    doubtful = namesakes(absent, (row.sender for row in rows if row.sender not in members))
+    taken = Counter(row.sender.student for row in rows)
+    for person in absent:
+        sender = named(person.name, number=person.handle)
+        taken[sender.student] += 1
+        if taken[sender.student] > 1:
+            sender = replace(sender, student=f"{sender.student}_row{person.row + 1}")
+        problem = "Handed in nothing. Give a 0 or an excuse in the LMS."
+        if person in doubtful:
+            problem = f"Handed in nothing, unless {doubtful[person].student} is theirs. Ask them."
+        rows.append(Row(sender, person.name, None, max_score, Findings([problem]), handed_in=False))
+    return rows
+
+
+def read_rows(course: Course, name: str) -> list[Row]:
+    """Everybody who is in the gradebook, has handed in or is on the roster, with the marks as they stand now."""
+    marks: dict[str, list[Mark]] = defaultdict(list)
+    with course.gradebook() as gradebook:
+        try:
+            assignment = gradebook.find_assignment(name)
+        except api.MissingEntry:
+            return []
+        for mark in read_marks(gradebook, name):
+            marks[mark.student].append(mark)
+        submitted = api.SubmittedAssignment
+        columns = submitted.student_id, submitted.late_submission_penalty, submitted.timestamp, submitted.extension
+        penalties, late = {}, set()
+        for student, penalty, when, extension in gradebook.db.query(*columns).filter_by(assignment_id=assignment.id):
+            penalties[student] = penalty
+            if when and assignment.duedate and when > assignment.duedate + (extension or timedelta()):
+                late.add(student)
+        max_score = assignment.max_score
+    by_nbgrader = {s: Record(Receipt(Sender(s, s), "", Findings()), is_scored=True) for s in marks}
+    rows = [
+        _row(record, marks[student], max_score, penalties.get(student, 0), student in late)
+        for student, record in (by_nbgrader | read_records(course, name)).items()
+    ]
+    if people := read_roster(course, name):
+        rows = _with_roster(rows, people, max_score)
+    return sorted(rows, key=lambda row: row.sender.student.casefold())
+
+
+def graded_rows(course: Course, assignment: Assignment) -> list[Row]:
+    """Refuses unless every score comes from the tests and points as they are now."""
+    name = assignment.name
+    rows = read_rows(course, name)
+    if any(record.is_scored and record.tests != assignment.digest for record in read_records(course, name).values()):
+        raise CommandError(f"The tests of {name} have changed since it was graded. Run whygrader grade again first.")
+    if not any(row.score is not None for row in rows):
+        raise CommandError(f"No submission of {name} has a score yet. First run: whygrader grade {name} SUBMISSIONS")
+    return rows
+
+
+def _as_text(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{text}" if re.match(r"\s*[-+=@]|[\t\r]", text) else text
+
+
+def write_table(course: Course, name: str, rows: list[Row]) -> Path:
+    lines = [
+        [
+            *map(_as_text, (row.sender.student, row.name)),
+            "" if row.score is None else number(row.score),
+            number(row.max_score),
+            row.status,
+            _as_text(row.note),
+            "late" * row.late,
+            str(row.to_mark),
+            _as_text("; ".join(row.files)),
+        ]
+        for row in rows
+    ]
+    path = course.root / "grades" / f"{name}.csv"
+    table = Table([list(_COLUMNS), *lines])
+    is_ascii = all(cell.isascii() for line in lines for cell in line)
+    storage.write(path, replace(table, encoding="utf-8" if is_ascii else "utf-8-sig").to_csv())  # Excel needs the mark
+    return path
+
+
+def summary(rows: list[Row]) -> str:
+    statuses = Counter(row.status for row in rows if row.handed_in)
+    late = sum(row.late for row in rows)
+    lines = [", ".join([*(f"{statuses[s]} {s}" for s in ("graded", "repaired", "attention")), f"{late} late"]) + "."]
+    flagged = [row for row in rows if row.handed_in and row.findings.problems]
+    lines += [f"  {row.sender.student}: {' '.join(row.findings.problems)}" for row in flagged[:_MOST_LISTED]]
+    if len(flagged) > _MOST_LISTED:
+        lines.append(f"  and {len(flagged) - _MOST_LISTED} more, in the table.")
+    if absent := [row.sender.student for row in rows if not row.handed_in]:
+        lines.append(f"{len(absent)} handed in nothing: {listed(absent, _MOST_LISTED)}.")
+    if to_mark := sum(row.to_mark for row in rows):
+        lines.append(f"Written answers not yet marked in Formgrader: {to_mark}. They count as 0 until then.")
+    return "\n".join(lines)

@@ -1,0 +1,93 @@
+"""What a cell's code defines and uses, read without running it."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+
+from IPython.core.inputtransformer2 import TransformerManager
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_SCOPES = (*_DEFINITIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_MOST_CHARACTERS = 200_000
+
+
+def _tree(source: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+@lru_cache(maxsize=512)
+def parse(source: str) -> ast.Module | None:
+    """None for what IPython could not run either. Magics become calls, and a cell magic's body is read as code."""
+    if len(source) > _MOST_CHARACTERS:
+        return None
+    if (tree := _tree(source)) is not None:
+        return tree
+    if source.lstrip().startswith(("%%time", "%%capture")):
+        source = source.lstrip().partition("\n")[2]
+    try:
+        return _tree(TransformerManager().transform_cell(source))
+    except Exception:  # its tokenizer raises all sorts
+        return None
+
+
+def _outer_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    waiting = [node]
+    while waiting:
+        yield (node := waiting.pop())
+        if not isinstance(node, _SCOPES):
+            waiting.extend(ast.iter_child_nodes(node))
+
+
+def _name_bound(node: ast.AST) -> str | None:
+    if isinstance(node, _DEFINITIONS):
+        return node.name
+    if isinstance(node, ast.alias):
+        return node.asname or node.name.partition(".")[0]
+    if isinstance(node, ast.arg):
+        return node.arg
+    return node.id if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) else None
+
+
+def bound_by(node: ast.AST) -> frozenset[str]:
+    return frozenset(filter(None, map(_name_bound, _outer_nodes(node))))
+
+
+@lru_cache(maxsize=512)
+def bound(source: str) -> frozenset[str]:
+    """The global names that the cell sets."""
+    return bound_by(tree) if (tree := parse(source)) else frozenset()
+
+
+@lru_cache(maxsize=512)
+def defined(source: str) -> frozenset[str]:
+    """Its functions and classes."""
+    tree = parse(source)
+    return (
+        frozenset(node.name for node in _outer_nodes(tree) if isinstance(node, _DEFINITIONS)) if tree else frozenset()
+    )
+
+
+@lru_cache(maxsize=512)
+def used(source: str) -> frozenset[str]:
+    nodes = ast.walk(tree) if (tree := parse(source)) else ()
+    return frozenset(node.id for node in nodes if isinstance(node, ast.Name))
+
+
+@lru_cache(maxsize=512)
+def needed(source: str) -> frozenset[str]:
+    """The names that it reads and never sets."""
+    return used(source).difference(map(_name_bound, ast.walk(tree))) if (tree := parse(source)) else frozenset()
+
+
+@lru_cache(maxsize=512)
+def essence(source: str) -> str:
+    """Equal for two cells that differ only in comments and spacing."""
+    try:
+        return ast.dump(tree) if (tree := parse(source)) and tree.body else " ".join(source.split())
+    except RecursionError:
+        return source

@@ -1,0 +1,52 @@
+"""Writes that leave the old file or the new one, whenever the process is killed."""
+
+import hashlib
+import io
+import json
+import time
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from whygrad._commands import CommandError
+
+VERSION = 1
+
+
+def write(path: Path, content: bytes | str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(".whygrader-draft")
+    draft.write_bytes(content.encode("utf-8", "replace") if isinstance(content, str) else content)
+    draft.replace(path)
+
+
+def write_zip(path: Path, files: Iterable[tuple[str, bytes]]) -> None:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files:
+            member = zipfile.ZipInfo(name, time.localtime()[:6])
+            member.external_attr = 0o100644 << 16
+            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+    write(path, packed.getvalue())
+
+
+def write_state(path: Path, state: dict[str, Any]) -> None:
+    write(path, json.dumps({"version": VERSION, **state}, indent=1))
+
+
+def read_state(path: Path) -> dict[str, Any] | None:
+    """None for a missing or damaged file: whatever is kept this way can be worked out again."""
+    try:
+        state = json.loads(path.read_bytes())
+        if state.pop("version") > VERSION:
+            raise CommandError(f"{path} was written by a newer whygrader. Update whygrad.")
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+        return None
+    return state
+
+
+def digest(parts: Iterable[bytes | str]) -> str:
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(hashlib.sha256(part.encode("utf-8", "replace") if isinstance(part, str) else part).digest())
+    return total.hexdigest()
