@@ -48,7 +48,7 @@ class Zygote:
                 stdin=theirs.fileno(),
                 stdout=self._log,
                 stderr=self._log,
-                env={name: value for name, value in os.environ.items() if name in _INHERITED} | WORKER_ENVIRONMENT,
+                env={**{name: os.environ[name] for name in _INHERITED if name in os.environ}, **WORKER_ENVIRONMENT},
                 start_new_session=True,  # it outlives a killed grader for long enough to clean up
             )
 

@@ -108,6 +108,4 @@ def export(course: Course, name: str, path: Path, column: str | None) -> None:
         if names:
             print(f"Warning: {kind} ({len(names)}): {listed(names, _MOST_LISTED)}.")
     if to_mark := sum(row.to_mark for row in rows):
-        print(
-            f"Warning: written answers not yet marked count as 0 ({to_mark}). Mark them in Formgrader, and export again."
-        )
+        print(f"Warning: written answers not yet marked count as 0 ({to_mark}). Mark them, and export again.")
