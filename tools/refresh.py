@@ -43,8 +43,9 @@ def executed_lesson(lesson_id: str) -> NotebookNode:
     """Runs in an empty folder, so that nobody's progress is saved into the lesson."""
     notebook = nbformat.read(ROOT / "notebooks" / f"{lesson_id}.ipynb", as_version=4)
     with tempfile.TemporaryDirectory() as folder:
-        options = dict(timeout=300, record_timing=False, store_widget_state=False, coalesce_streams=True)
-        NotebookClient(notebook, resources={"metadata": {"path": folder}}, **options).execute()
+        client = NotebookClient(notebook, resources={"metadata": {"path": folder}}, timeout=300, coalesce_streams=True)
+        client.record_timing = client.store_widget_state = False
+        client.execute()
     _keep_still_forms(notebook)
     return notebook
 

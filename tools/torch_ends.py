@@ -49,7 +49,7 @@ def main() -> int:
             build(prefix, torch)
         python, variables = run.python_of(prefix), run.activated(prefix)
         subprocess.run([python, "-c", "import torch; print('torch', torch.__version__)"], env=variables, check=True)
-        tests = [python, run.ROOT / "tools/run_tests.py", *(for_pytest or ["--ignore=tests/browser"])]
+        tests = [str(python), str(run.ROOT / "tools/run_tests.py"), *(for_pytest or ["--ignore=tests/browser"])]
         if not options.build_only and subprocess.run(tests, env=variables).returncode:
             failed.append(torch)
     if failed:

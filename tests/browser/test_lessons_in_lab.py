@@ -7,6 +7,7 @@ from tests.support.lessons import LESSON_IDS, saved_lesson
 
 every_lesson = pytest.mark.parametrize("lesson_id", LESSON_IDS)
 CONTROLS = ".noUi-handle, .widget-toggle-button:not(.mod-active), input[type=checkbox], select"
+EXPLORERS = ".wg-explorer:not(.wg-graph, .wg-jacobian)"
 LONG = 60_000
 
 
@@ -54,10 +55,10 @@ def test_a_lesson_runs_and_every_widget_answers(lab, lesson_id):
         notebook.run_all()
         page = notebook.page
         assert [error for error in notebook.errors() if not any(f"({name})" in error for name in meant)] == []
-        expect(page.locator(".wg-explorer")).to_have_count(calls(lesson_id, "explore"), timeout=LONG)
+        expect(page.locator(EXPLORERS)).to_have_count(calls(lesson_id, "explore"), timeout=LONG)
         expect(page.locator(".wg-prediction")).to_have_count(calls(lesson_id, "predict"), timeout=LONG)
         expect(page.locator(".jupyter-widgets-error-widget")).to_have_count(0)
-        for explorer in page.locator(".wg-explorer").all():
+        for explorer in page.locator(EXPLORERS).all():
             assert_redraws_and_resets(notebook, explorer)
         for prediction in page.locator(".wg-prediction").all():
             prediction.locator("button").first.press("Enter")

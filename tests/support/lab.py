@@ -16,7 +16,7 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page
 
 from tests.support.chromium import open_chromium
-from tests.support.lab_server import Server, serve
+from tests.support.lab_server import STOCK_LAB, Server, serve
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 WIDTH, HEIGHT = 1366, 768
@@ -145,6 +145,6 @@ def course_copy(folders: Sequence[str] = ("notebooks", "exercises")) -> Iterator
 
 
 @contextmanager
-def open_lab(root: Path) -> Iterator[Lab]:
-    with serve(root) as server, open_chromium() as browser:
+def open_lab(root: Path, command: Sequence[str] = STOCK_LAB) -> Iterator[Lab]:
+    with serve(root, command) as server, open_chromium() as browser:
         yield Lab(server, browser)

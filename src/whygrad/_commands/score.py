@@ -26,7 +26,7 @@ class Result:
 
 def check_notebooks(paths: list[Path], timeout: float) -> int:
     """The exit code: 0 if all pass, 1 if an exercise does not, 2 if a notebook could not be checked."""
-    codes = []
+    codes: list[int] = []
     for path in paths:
         if codes:
             print()

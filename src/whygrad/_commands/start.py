@@ -16,7 +16,8 @@ JUPYTER_SETTINGS = Path(__file__).parent / "jupyter"
 
 def split_arguments(arguments: list[str]) -> tuple[str | None, list[str]]:
     """DIR, wherever it stands, and JupyterLab's options."""
-    folders, options = [], []
+    folders: list[str] = []
+    options: list[str] = []
     wants_value = False
     for argument in arguments:
         is_option = argument.startswith("-")

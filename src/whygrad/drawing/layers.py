@@ -10,7 +10,8 @@ from functools import lru_cache
 from itertools import accumulate, combinations, pairwise
 from statistics import fmean
 
-Size = Point = tuple[float, float]
+Size = tuple[float, float]
+Point = tuple[float, float]
 Edge = tuple[int, int]
 
 _GAP, _LANE_GAP, _ROW_GAP = 18, 12, 22

@@ -87,11 +87,13 @@ class Picture:
     body: str
     alt: str
 
-    def svg(self) -> str:
+    def svg(self, themed: bool = True) -> str:
+        """A live widget brings the theme itself: swapping a <style> makes the browser restyle the whole page."""
+        theme = f"<style>{THEME_CSS}</style>" * themed
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" class="wg" role="img" aria-label="{escaped(self.alt)}" '
             f'width="{self.width:.0f}" height="{self.height:.0f}" viewBox="0 0 {self.width:.0f} {self.height:.0f}" '
-            f'style="max-width:100%;height:auto;display:block;font-family:{SANS}"><style>{THEME_CSS}</style>'
+            f'style="max-width:100%;height:auto;display:block;font-family:{SANS}">{theme}'
             f"{box(0, 0, self.width, self.height, 'paper', radius=6)}{self.body}</svg>"
         )
 

@@ -8,14 +8,15 @@ import ipywidgets
 
 from whygrad.drawing.svg import Picture
 from whygrad.widgets.controls import Control
+from whygrad.widgets.live import stylesheet
 
 # ipywidgets puts a row of buttons under its label, and marks the chosen one by a shade of grey alone.
-_CSS = """<style>
+_CSS = """
 .wg-explorer .widget-toggle-buttons{display:flex;align-items:baseline}
 .wg-explorer .widget-toggle-buttons>label{text-align:right;flex:none;margin-right:6px}
 .wg-explorer .widget-toggle-button.mod-active{background:var(--jp-brand-color1);color:var(--jp-ui-inverse-font-color0);
 font-weight:600;box-shadow:none}
-</style>"""
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,14 +43,14 @@ class ExplorerView(ipywidgets.VBox):
         for control in self.controls.values():
             control.observe(self._redraw, "value")
         panel = ipywidgets.Box(list(self.controls.values()), layout={"flex_flow": "row wrap", "max_width": "764px"})
-        super().__init__([panel, self.picture, self.reset_button, ipywidgets.HTML(_CSS)])
+        super().__init__([panel, self.picture, self.reset_button, stylesheet(_CSS)])
         self.add_class("wg-explorer")
         self._redraw()
 
     def _redraw(self, _: Any = None) -> None:
         if not self._resetting:
             self.shown = self._render(**{name: control.value for name, control in self.controls.items()})
-            self.picture.value = self.shown.svg()
+            self.picture.value = self.shown.svg(themed=False)
 
     def _reset(self, _: Any) -> None:
         self._resetting = True

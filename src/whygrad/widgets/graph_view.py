@@ -10,7 +10,7 @@ import traitlets
 from whygrad.autograd.diagram import Diagram
 from whygrad.drawing.graph_details import box_details, step_details
 from whygrad.drawing.graph_picture import Scene, draw, scene_of
-from whygrad.drawing.palette import COLOURS
+from whygrad.drawing.palette import COLOURS, THEME_CSS
 
 _HERE = Path(__file__).parent
 _LIGHT = ";".join(f"--wg-{name}:{light}" for name, (light, _) in COLOURS.items())
@@ -18,7 +18,7 @@ _LIGHT = ";".join(f"--wg-{name}:{light}" for name, (light, _) in COLOURS.items()
 
 class GraphView(anywidget.AnyWidget):
     _esm = (_HERE / "graph_view.js").read_text(encoding="utf-8")
-    _css = f".wg-graph{{{_LIGHT}}}" + (_HERE / "graph_view.css").read_text(encoding="utf-8")
+    _css = f".wg-graph{{{_LIGHT}}}{THEME_CSS}" + (_HERE / "graph_view.css").read_text(encoding="utf-8")
 
     _repr_mimebundle_ = ipywidgets.DOMWidget._repr_mimebundle_  # a plain bundle; that of anywidget is a pair
 
@@ -28,7 +28,7 @@ class GraphView(anywidget.AnyWidget):
 
     def __init__(self, scene: Scene) -> None:
         self._scenes: dict[tuple[int, ...], Scene] = {(): scene}
-        wanted = dict(step=len(scene.diagram.moves) + 1, selected=None, opened=[])
+        wanted: dict[str, Any] = dict(step=len(scene.diagram.moves) + 1, selected=None, opened=[])
         super().__init__(wanted=wanted, shown=self._answer(**wanted))
         self.observe(self._redraw, "wanted")
 
@@ -49,7 +49,7 @@ class GraphView(anywidget.AnyWidget):
         picture = draw(scene, step, selected)
         return dict(
             answers=dict(step=step, selected=selected, opened=opened),
-            picture=picture.svg(),
+            picture=picture.svg(themed=False),
             width=picture.width,
             details=step_details(self.diagram, step)
             if selected is None

@@ -7,6 +7,7 @@ import ipywidgets
 
 from whygrad.autograd.jacobians import Jacobian, one_hot
 from whygrad.drawing.jacobian_picture import element_names, jacobian_picture
+from whygrad.widgets.live import stylesheet
 
 
 class JacobianView(ipywidgets.VBox):
@@ -33,7 +34,7 @@ class JacobianView(ipywidgets.VBox):
         controls = ipywidgets.Box(
             [*self.entries, self.ones, self.next_row], layout={"flex_flow": "row wrap", "max_width": "764px"}
         )
-        super().__init__([controls, self.picture])
+        super().__init__([controls, self.picture, stylesheet()])
         self.add_class("wg-explorer").add_class("wg-jacobian")
         self._redraw()
 
@@ -53,4 +54,4 @@ class JacobianView(ipywidgets.VBox):
 
     def _redraw(self, _: Any = None) -> None:
         if not self._filling:
-            self.picture.value = jacobian_picture(self._jacobian, self._vector()).svg()
+            self.picture.value = jacobian_picture(self._jacobian, self._vector()).svg(themed=False)

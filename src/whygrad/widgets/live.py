@@ -5,7 +5,13 @@ from typing import Any
 
 import ipywidgets
 
+from whygrad.drawing.palette import THEME_CSS
+
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
+
+def stylesheet(rules: str = "") -> ipywidgets.HTML:
+    return ipywidgets.HTML(f"<style>{THEME_CSS}{rules}</style>", layout={"display": "none"})
 
 
 def live_bundle(widget: ipywidgets.Widget, still: Mapping[str, Any]) -> dict[str, Any]:

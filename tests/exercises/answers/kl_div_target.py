@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch.autograd import grad
 
-EQUIVALENT_MUTANTS = {"smooth_loss": {"x.detach() -> x": "The task does not forbid switching on the input's flag."}}
+EQUIVALENT_MUTANTS = {"smooth_loss": ["x.detach() -> x"]}  # the task does not forbid switching on the input's flag
 
 
 def soft_label_loss__right__written_out(logits, labels):

@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 
 EQUIVALENT_MUTANTS = {
-    "real_entries": {
-        "10 -> 11": "A real entry agrees to three digits, and a residue to none.",
-        "x.detach() -> x": "The task does not forbid switching on the input's flag.",
-    }
+    "real_entries": [
+        "10 -> 11",  # a real entry agrees to three digits, and a residue to none
+        "x.detach() -> x",  # the task does not forbid switching on the input's flag
+    ]
 }
 
 

@@ -115,7 +115,7 @@ def descend(
         with torch.no_grad():
             for parameter in model.parameters():
                 if parameter.grad is not None:
-                    parameter -= rate * parameter.grad
+                    parameter.sub_(rate * parameter.grad)
         losses.append(value.item())
     return losses
 

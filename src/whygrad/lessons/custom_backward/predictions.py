@@ -78,7 +78,8 @@ PREDICTIONS = (
     ),
     Prediction(
         name="second_derivative_of_a_saved_slope",
-        question="We differentiate `SavedSlope.apply(x) + x.square().sum() / 2` twice, with `create_graph=True`. We get…",
+        question="We differentiate `SavedSlope.apply(x) + x.square().sum() / 2` twice, with `create_graph=True`. "
+        "We get…",
         run=_second_derivative,
         choices=(
             Choice(

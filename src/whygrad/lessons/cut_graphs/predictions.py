@@ -12,7 +12,7 @@ def _pixel_and_errors() -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
 
 
 def _heavier_numpy_term() -> str:
-    gradients = []
+    gradients: list[torch.Tensor] = []
     for weight in (1, 100):
         pixel, brightness, colour = _pixel_and_errors()
         gradients += torch.autograd.grad(brightness + weight * colour, pixel)

@@ -50,7 +50,8 @@ def route_the_pixel(route: str, weight: float) -> Routed:
         brightness, colour = (pixel.sum() - target.sum()) ** 2, (ROUTES[route](pixel) - target).square().sum()
         return brightness + weight * colour, brightness, colour
 
-    pixel, gradients, brightness_errors, colour_errors = start, [], [], []
+    pixel, brightness_errors, colour_errors = start, [], []
+    gradients: list[list[float]] = []
     for _ in range(_STEPS + 1):
         loss, brightness, colour = losses(pixel)
         gradients += torch.autograd.grad(loss, pixel)

@@ -16,11 +16,11 @@ def _retained_or_rebuilt(figure: Figure, retained: History, rebuilt: History) ->
     left, right = figure.subplots(1, 2)
     for axes, column, label in ((left, 0, "loss"), (right, 1, "speed")):
         for history, name, colour, style in (
-            (retained, "retain_graph=True", "value", "-"),
-            (rebuilt, "table rebuilt", "reference", "--"),
+            (retained, "retain_graph=True", PAINT["value"], "-"),
+            (rebuilt, "table rebuilt", PAINT["reference"], "--"),
         ):
             values = [step[column] for step in history]
-            axes.plot(range(1, len(values) + 1), values, style, color=PAINT[colour], linewidth=2, label=name)
+            axes.plot(range(1, len(values) + 1), values, style, color=colour, linewidth=2, label=name)
         axes.set(xlabel="step", ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     right.axhline(TRUE_SPEED, color=PAINT["muted"], linewidth=0.8, label="true speed")

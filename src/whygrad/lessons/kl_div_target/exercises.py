@@ -358,7 +358,8 @@ JENSEN_SHANNON = Exercise(
     hints=(
         "Both sides are targets that learn, so neither may pass through a probability of 0 and then a log.",
         "Start from the two `log_softmax`. `torch.logaddexp(a, b)` is `log(exp(a) + exp(b))`, and never underflows.",
-        "`log_m = torch.logaddexp(log_p, log_q) - math.log(2)`. Then KL(p, m) is `(log_p.exp() * (log_p - log_m)).sum()`.",
+        "`log_m = torch.logaddexp(log_p, log_q) - math.log(2)`. "
+        "Then KL(p, m) is `(log_p.exp() * (log_p - log_m)).sum()`.",
     ),
 )
 
@@ -440,7 +441,7 @@ DECAY_GRADIENT = Exercise(
         ),
     ),
     hints=(
-        "Write the loop as one long forward pass from `decay` to the validation loss, and differentiate once at the end.",
+        "Write the loop as one long forward pass from `decay` to the validation loss, and differentiate once.",
         "An optimizer changes weights in place and unrecorded, so write the step yourself: `weights = weights - ...`.",
         "Make `start` and `decay` require grad once, before the loop. Inside it, use "
         "`torch.autograd.grad(train(weights), weights, create_graph=True)`, and never detach.",

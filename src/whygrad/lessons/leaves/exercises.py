@@ -266,7 +266,8 @@ FILLED_GRADS = Exercise(
 
 def _state_gradients(start: Tensor, weight: Tensor, steps: int) -> Tensor:
     """Runs the rest of the recurrence from each state in turn."""
-    gradients, weight = [], weight.detach()
+    gradients: list[Tensor] = []
+    weight = weight.detach()
     for remaining in range(steps, -1, -1):
         state = leaf = start.detach().requires_grad_()
         for _ in range(remaining):

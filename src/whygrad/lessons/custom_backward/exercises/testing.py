@@ -9,7 +9,8 @@ from torch import Tensor, tensor
 from whygrad.checking.exercise import Case, Exercise, Mistake
 
 LESSON = "09_custom_backward.ipynb#"
-Forward, Backward = Callable[[Tensor], Tensor], Callable[[Tensor, Tensor], Tensor]
+Forward = Callable[[Tensor], Tensor]
+Backward = Callable[[Tensor, Tensor], Tensor]
 
 
 # best_step

@@ -26,7 +26,7 @@ class Node:
     @classmethod
     def of(cls, node: Any) -> "Node":
         saved = saved_by(node)
-        return cls(node.name(), None if is_spoiled(node) else saved.get("self", saved.get("other")).tolist())
+        return cls(node.name(), None if is_spoiled(node) else saved["self" if "self" in saved else "other"].tolist())
 
 
 @dataclass(frozen=True)
