@@ -3,7 +3,7 @@
 python benchmarks/widgets.py [WIDGET ...]
 
 Every control of every widget is moved, and a widget counts with the median of its slowest control. The peer is moved
-just before it, so that both meet the same load. Then come a fast drag, and 1,000 moves with the kernel's memory watched.
+just before it, so that both meet the same load. Then come a fast drag, and the kernel's memory over 1,000 moves.
 """
 
 import json

@@ -51,7 +51,7 @@ def route_the_pixel(route: str, weight: float) -> Routed:
         return brightness + weight * colour, brightness, colour
 
     pixel, brightness_errors, colour_errors = start, [], []
-    gradients: list[list[float]] = []
+    gradients: list[torch.Tensor] = []
     for _ in range(_STEPS + 1):
         loss, brightness, colour = losses(pixel)
         gradients += torch.autograd.grad(loss, pixel)
