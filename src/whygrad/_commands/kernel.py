@@ -13,8 +13,8 @@ from nbformat import NotebookNode
 from nbformat.v4 import output_from_msg
 
 from whygrad._commands import CommandError
+from whygrad.checking import RESULT_TYPE
 
-CHECK_RESULT = "application/vnd.whygrad.check+json"
 START_SECONDS = 300
 INTERRUPT_SECONDS = 5
 MOST_OUTPUTS = 1000
@@ -108,7 +108,7 @@ class Kernel:
             if kind == "status" and content["execution_state"] == "idle":
                 return True
             scored = kind in ("error", "execute_result") or content.get("name") == "stderr"
-            if (scored or kind == "display_data" and CHECK_RESULT in content["data"]) and len(
+            if (scored or kind == "display_data" and RESULT_TYPE in content["data"]) and len(
                 run.outputs
             ) < MOST_OUTPUTS:
                 run.outputs.append(output_from_msg(message))

@@ -12,7 +12,8 @@ from nbgrader.utils import determine_grade
 
 from whygrad._commands import CommandError
 from whygrad._commands.exercise_notebook import Cell, read_exercises
-from whygrad._commands.kernel import CHECK_RESULT, CellRun, Kernel
+from whygrad._commands.kernel import CellRun, Kernel
+from whygrad.checking import RESULT_TYPE
 
 OUTCOMES = {"wrong": "wrong", "error": "error", "not-attempted": "not attempted"}
 
@@ -92,7 +93,7 @@ def _score(cell: Cell, run: CellRun, timeout: float, trouble: str) -> Result:
     if points == cell.points and not problem and not warning:
         return Result("passed", points)
     for output in run.outputs:
-        verdict = output.get("data", {}).get(CHECK_RESULT, {})
+        verdict = output.get("data", {}).get(RESULT_TYPE, {})
         if verdict.get("outcome") in OUTCOMES:
             if verdict["outcome"] == "not-attempted":
                 return Result("error", points, trouble) if trouble else Result("not attempted", points)
