@@ -26,10 +26,19 @@ def _set_inference_mode(enabled: bool) -> None:
     _held_modes[-1].__enter__()
 
 
+def _default_device() -> str | None:
+    try:
+        return None if (device := str(torch.get_default_device())) == "cpu" else device
+    except Exception:  # one that this machine does not have
+        return "missing"
+
+
 _SWITCHES: dict[str, tuple[Callable[[], Any], Callable[[Any], Any]]] = {
     "inference mode": (torch.is_inference_mode_enabled, _set_inference_mode),
     "grad mode": (torch.is_grad_enabled, torch.set_grad_enabled),
     "anomaly detection": (torch.is_anomaly_enabled, torch.set_anomaly_enabled),
+    "the default dtype": (torch.get_default_dtype, torch.set_default_dtype),
+    "the default device": (_default_device, torch.set_default_device),
 }
 
 
@@ -109,13 +118,16 @@ class Guard:
         if numpy_random := sys.modules.get("numpy.random"):
             numpy_random.seed(0)
 
-    def before(self, protected: Iterable[str], resets_switches: bool) -> list[str]:
-        """Call it before each of the instructor's cells. Returns what it put back."""
-        restored = self._comparers.restore() + self._checks.restore()
+    def before(self, role: str, protected: Iterable[str], resets_switches: bool) -> list[str]:
+        """Call it before each cell. Returns what it put back."""
+        restored = []
         for name, (read, write) in _SWITCHES.items():
             if resets_switches and read() != self._switches[name]:
                 write(self._switches[name])
                 restored.append(name)
+        if role == "student":
+            return restored
+        restored += self._comparers.restore() + self._checks.restore()
         try:
             moved = os.getcwd() != self._folder
         except OSError:

@@ -21,7 +21,7 @@ class Step:
     source: str
     role: Literal["student", "given", "test"]
     protected: tuple[str, ...] = ()  # names that this test takes from the instructor's cells or from Python
-    resets_switches: bool = True  # grad mode and the like, unless setting them is part of an answer
+    resets_switches: bool = False  # grad mode and the like, unless setting them is part of an answer
     holds_several_answers: bool = False
 
 

@@ -77,16 +77,14 @@ class Kernel:
 
     def run(self, step: Step) -> CellRun:
         seconds = self._settings.seconds
-        if step.role == "student":
-            return self._execute(step.source, seconds)
-        before = self._execute(f"print({_GUARD}.before({step.protected!r}, {step.resets_switches}))", _START_SECONDS)
+        before = self._execute(f"{_GUARD}.before{step.role, step.protected, step.resets_switches}", seconds + 10)
         if before.lost_process:
             return before
         run = self._execute(step.source, seconds)
         with suppress(LookupError, ValueError, SyntaxError, TypeError):
-            run.restored = list(map(str, ast.literal_eval(before.outputs[0]["text"])))
-        if not run.lost_process:
-            run.lost_process = self._execute(f"{_GUARD}.after()", _START_SECONDS).lost_process
+            run.restored = list(map(str, ast.literal_eval(before.outputs[-1]["data"]["text/plain"])))
+        if not run.lost_process and step.role != "student":
+            run.lost_process = self._execute(f"{_GUARD}.after()", seconds + 10).lost_process
         return run
 
     def _execute(self, source: str, seconds: float) -> CellRun:

@@ -85,7 +85,8 @@ class _Run:
         if step.role == "student" and not run.stopped and (error := _error_to_pass_over(run, step)):
             if source := _line_by_line(step.source):
                 step = replace(step, source=source)
-                run = replace(self._execute(self._ready_session(), step), outputs=run.outputs)
+                again = self._execute(self._ready_session(), step)
+                run = replace(again, outputs=run.outputs, restored=run.restored)
             run.passed_over = error
         if not run.lost_process and not (run.stopped and step.role == "test"):
             self._history.append(step)

@@ -94,12 +94,11 @@ def _serve(channel: socket.socket, shell: Shell, guard: Guard) -> None:
     channel.sendall(b"{}\n")
     for line in channel.makefile("rb"):
         step = json.loads(line)
-        is_instructors = step["role"] != "student"
-        restored = guard.before(step["protected"], step["resets_switches"]) if is_instructors else []
+        restored = guard.before(step["role"], step["protected"], step["resets_switches"])
         outputs = shell.run_source(step["source"])
         if os.getpid() != worker:  # the cell forked, and this is the copy
             return
-        if is_instructors:
+        if step["role"] != "student":
             guard.after()
         reply = {"outputs": outputs, "restored": restored, "exhausted": not _has_memory_left()}
         channel.sendall(json.dumps(reply).encode() + b"\n")

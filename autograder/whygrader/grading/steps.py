@@ -11,7 +11,7 @@ from whygrader.repair.matching import same_text
 from whygrader.repair.mend import Mended
 from whygrader.repair.order import Placed
 
-_SWITCHES = re.compile(r"set_grad_enabled|set_detect_anomaly|set_anomaly_enabled|__enter__")
+_SWITCHES = re.compile(r"set_grad_enabled|set_detect_anomaly|set_anomaly_enabled|set_default_|__enter__")
 
 
 def _is_given(placed: Placed) -> bool:
@@ -42,7 +42,8 @@ def steps_of(mended: Mended) -> tuple[Step, ...]:
         source = placed.cell.source if placed.cell.kind == "code" else ""
         if not _is_given(placed):
             answers = sum(bool(slot.functions & source_code.defined(source)) for slot in slots)
-            steps.append(Step(source, "student", holds_several_answers=answers > 1))
+            is_answer = placed.slot is not None and placed.slot.is_answer
+            steps.append(Step(source, "student", (), resets and is_answer, answers > 1))
         elif placed.slot and placed.slot.is_test:
             steps.append(Step(source, "test", _protected(source, given, students), resets))
         else:

@@ -76,7 +76,7 @@ def _is_participants(heading: str, cells: list[str], is_first_of_many: bool) -> 
 
 
 def _guessed_role(cells: list[str]) -> str:
-    if not cells or len(set(cells)) < 0.8 * len(cells):
+    if not cells or 2 * len(set(cells)) <= len(cells):
         return ""
     if all(re.fullmatch(r"[^\d@]+", cell) for cell in cells) and any(
         " " in cell or not cell.islower() for cell in cells

@@ -1,0 +1,125 @@
+import zipfile
+
+import openpyxl
+import pytest
+
+from tests.grader.classroom import PLAIN, read_csv, write_files
+from whygrad._commands import CommandError
+from whygrader.results.sheets import read_sheet
+
+pytestmark = pytest.mark.usefixtures("warm")
+CANVAS = """\
+Student,ID,SIS User ID,Section,Quiz (730),Homework 1 (731),Current Score
+,,,,,Manual Posting,
+    Points Possible,,,,5.00,25.00,(read only)
+"Doe, Jane",4021,0077,A,4.00,{},80.00
+"Doe, Jane",4022,4021,A,EX,{},
+"Roe, Bo",4023,,A,N/A,EX,
+"Poe, Al",4024,,A,,12.00,
+"Müller, Zoë",4025,,A,,3.00,
+"Student, Test",4099,,A,,,
+"""
+MOODLE = """\
+ID,Vollständiger Name,Status,Gruppe,Bewertung,Bestwertung,Bewertung kann geändert werden,Zuletzt geändert,Feedback
+Teilnehmer/in5512,Jane Doe,Abgegeben,,{},"100,00",Ja,-,"Gut,\nweiter so"
+Teilnehmer/in5513,Jane Doe,Abgegeben,,{},"100,00",Ja,-,
+Teilnehmer/in5514,Al Poe,Abgegeben,,"40,00","100,00",Nein,-,
+Teilnehmer/in37,Bo Roe,Keine Abgabe,,"55,00","100,00",Ja,-,
+Teilnehmer/in5516,Cy_Coe,Abgegeben,Team A,{},"100,00",Ja,-,
+Teilnehmer/in5517,Di Dee,Abgegeben,Team A,{},"100,00",Ja,-,
+"""
+
+
+@pytest.fixture(scope="module")
+def canvas(new_classroom, warm):
+    room = new_classroom()
+    handed_in = {"doejane_4021": room.handin(), "doejane_4022": room.handin().blank("halve"), "poeal_4024": b"cut"}
+    handed_in |= {"roebo_4023": room.handin(), "müllerzoë_5000": room.handin()}
+    room.run("grade", write_files(room.inbox, {f"{who}_88123_hw.ipynb": one for who, one in handed_in.items()}))
+    room.mark("doejane_4021", 3)
+    return room
+
+
+def exported(room, content, *options, name="sheet.csv"):
+    before = set(room.root.glob("grades/*.csv"))
+    sheet = write_files(room.root.parent, {name: content}) / name
+    said = room.run("export", sheet, *options)
+    assert sheet.read_bytes() == content
+    (new,) = set(room.root.glob("grades/*.csv")) - before
+    return new, said
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.encode(),
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.replace(",", ";").replace("; ", ", ").replace('"', "").replace(".", ",").encode("cp1252"),
+        lambda text: (
+            text.replace("Student,ID", "LastName,FirstName,ID")
+            .replace('"', "")
+            .replace("\n,", "\n,,")
+            .replace("Possible,", "Possible,,")
+            .encode()
+        ),
+    ],
+)
+def test_canvas_gets_scaled_grades_and_no_other_byte_changes(canvas, saved):
+    new, said = exported(canvas, saved(CANVAS.format("", "1.00")))
+    assert new.read_bytes() == saved(CANVAS.format("25.00", "12.50"))
+    for warning in ("not yet marked", "excused", "no fair score (1)", "another grade", "by hand (1): müllerzoë_5000"):
+        assert warning in said
+
+
+def test_a_sheet_that_was_saved_as_a_workbook_comes_back_as_csv(canvas, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Student", "ID", "Section", "Essay (1)"], ["Points Possible", None, None, 1], ["Doe, J", 4022, "A"]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    new, _ = exported(canvas, (tmp_path / "a.xlsx").read_bytes(), name="a.xlsx")
+    assert read_csv(new)[2] == ["Doe, J", "4022", "A", "0.50"]
+
+
+@pytest.mark.parametrize(
+    ("titles", "option", "expected"),
+    [
+        (["Quiz 1", "01_leaves"], None, 1),
+        (["Homework 1", "Autograd: Leaves"], None, 1),
+        (["Homework 10", "Quiz 1", "Homework 1: gradients"], None, 2),
+        (["Anything"], None, 0),
+        (["Quiz 1", "Autograd"], None, None),
+        (["Lab 1", "Homework 1"], None, None),
+        (["Lab 1", "Homework 1"], "lab 1", 0),
+        (["Lab", "Lab"], "701", 1),
+        (["Lab"], "Quiz", None),
+    ],
+)
+def test_the_canvas_column_is_found_or_asked_for(tmp_path, titles, option, expected):
+    headings = "".join(f",{title} ({700 + place})" for place, title in enumerate(titles))
+    (path := tmp_path / "a.csv").write_text(f"Student,ID{headings}\nPoints Possible,{',5' * len(titles)}\nAda,1\n")
+    if expected is None:
+        with pytest.raises(CommandError, match="--column"):
+            read_sheet(path, "01_leaves", option)
+    else:
+        assert read_sheet(path, "01_leaves", option).column == 2 + expected
+
+
+def test_moodle_gets_its_worksheet_and_a_zip_of_feedback(room):
+    handed_in = {"Jane Doe_5512": room.handin(), "Jane Doe_5513": room.handin().blank("halve")}
+    handed_in |= {"Al Poe_5514": room.handin(), "Team A_37": room.handin().blank("slope")}
+    files = {f"{who}_assignsubmission_file/hw.ipynb": one for who, one in handed_in.items()}
+    room.run("grade", write_files(room.inbox, files))
+    room.mark("Jane Doe_5512", 5, "Beyond the call.")
+    new, said = exported(room, MOODLE.format("", "", "", "").encode("utf-8-sig"))
+    assert new.read_bytes() == MOODLE.format('"100,00"', '"50,00"', '"60,00"', '"60,00"').encode("utf-8-sig")
+    assert "range that Moodle accepts (1)" in said
+    with zipfile.ZipFile(room.root / "grades" / f"{PLAIN}-moodle-feedback.zip") as feedback:
+        people = ["Jane Doe_5512", "Jane Doe_5513", "Al Poe_5514", "Cy Coe_5516", "Di Dee_5517"]
+        assert set(feedback.namelist()) == {f"{who}_assignsubmission_file_/feedback.html" for who in people}
+        assert [name for name in feedback.namelist() if b"Beyond the call." in feedback.read(name)] == [
+            "Jane Doe_5512_assignsubmission_file_/feedback.html"
+        ]
+    other = MOODLE.replace("in55", "in66").replace("in37", "in38").replace("Team", "Crew").format("", "", "", "")
+    write_files(room.inbox, {"other.csv": other.encode(), "list.csv": b"Name,ID\nAda,1"})
+    assert "this assignment's own sheet" in room.run("export", room.inbox / "other.csv", status=2)
+    assert "neither Canvas's" in room.run("export", room.inbox / "list.csv", status=2)

@@ -1,0 +1,103 @@
+import html
+import re
+
+import nbformat
+import pytest
+from bs4 import BeautifulSoup
+
+from tests.grader.classroom import PLAIN, read_csv, whygrader, write_files
+from tests.support.assignments import TASKS
+from whygrad.lessons import LESSONS
+from whygrader.course import open_course
+from whygrader.preparing.sample import ASSIGNMENT
+from whygrader.results.lesson_pages import find_place, lesson_page
+
+pytestmark = pytest.mark.usefixtures("warm")
+SCRIPT = "<script>alert(1)</script>"
+
+
+def page(path):
+    return BeautifulSoup(path.read_text("utf-8"), "html.parser")
+
+
+def test_mistakes_are_counted_by_student_and_linked_to_the_lesson(room):
+    task = next(task for task in TASKS if len(task.exercise.mistakes) > 1 and task.lesson.id == "01_leaves")
+    rare, common = task.exercise.mistakes[:2]
+    room.run("release", assignment=task.lesson.id)
+
+    def making(number):
+        found = f"__import__('whygrad.lessons.catalogue', fromlist='x').find('exercises', {task.name!r})[1]"
+        answer = f"{task.name} = {found}.mistakes[{number}].like"
+        return room.shipped_handin(task.lesson.id).write(**{f"{task.name}-answer": answer})
+
+    inbox = room.hand_in(ada=making(0), bo=making(1), cy=making(1), dev=room.shipped_handin(task.lesson.id))
+    room.run("grade", inbox, assignment=task.lesson.id)
+    room.run("report", assignment=task.lesson.id)
+    folder = room.root / "reports" / task.lesson.id
+    report = page(folder / "report.html")
+    rows = report.select("[data-mistake]")
+    assert [(row["data-mistake"], row.b.text) for row in rows] == [(common.id, "2"), (rare.id, "1")]
+    assert "25%" in report.find("td", title=f"{task.name}-test").parent.text
+    for row in rows:
+        name, anchor = row.a["href"].split("#")
+        assert page(folder / name).find(id=anchor)
+    feedback = page(room.root / "feedback/ada" / task.lesson.id / task.lesson.exercise_file.replace(".ipynb", ".html"))
+    assert rare.title in feedback.text
+    assert common.title not in feedback.text
+    assert not re.search("hidden=|Marking guide", feedback.text)
+
+
+def test_every_lesson_has_an_offline_copy_with_each_place_that_a_mistake_names(room):
+    course = open_course(room.root)
+    pages = {name: lesson_page(course.lesson(name), frozenset()) for name in LESSONS}
+    for text in pages.values():
+        assert not re.search(r"<script|<link|src=\"(?!data:)|\$\$|\\frac", text)
+    for task in TASKS:
+        for link in filter(None, [task.exercise.lesson, *(mistake.lesson for mistake in task.exercise.mistakes)]):
+            place = find_place(course, link)
+            assert f'id="{place.anchor}"' in pages[place.lesson.stem], link
+
+
+def test_feedback_has_marks_and_comments_and_nothing_of_a_hidden_test(room):
+    quoting = (
+        "def halve(x):\n    import traceback; traceback.print_stack(); print(x)\n    assert x == 4, x\n    return 2"
+    )
+    room.grade(ada=room.handin().write(halve=quoting, slope="def slope(x:"))
+    room.mark("ada", 1.5, "Name the rule.")
+    room.run("report")
+    text = page(room.root / "feedback/ada" / PLAIN / "hw.html").text
+    assert "8642" in (room.root / "autograded/ada" / PLAIN / "hw.ipynb").read_text("utf-8")
+    assert not re.search("8642|SECRET|147|MODEL", text)
+    for words in ("5.5 of 10", "Name the rule.", "SyntaxError", "AssertionError"):
+        assert words in text
+    assert room.scores() == {"ada": 5.5}
+
+
+def test_names_and_answers_stay_text(room):
+    name = "=cmd|<img src=x onerror=alert(1)>"
+    answer = f"{SCRIPT} ![](attachment:gone.png)"
+    handin = room.handin().write(why=answer, halve=f"raise ValueError({SCRIPT!r})").add(SCRIPT, "why", "raw")
+    write_files(room.inbox, {f"{name}/@x.ipynb": handin, f"-{name}/+x.pdf": b"%PDF"})
+    room.grade()
+    room.run("report")
+    assert not [
+        cell for row in read_csv(room.root / "grades" / f"{PLAIN}.csv") for cell in row if re.match("[-=+@]", cell)
+    ]
+    for path in (*room.root.glob("reports/*/report.html"), *room.root.glob("feedback/*/*/hw.html")):
+        assert not page(path).select("script, img")
+        assert name in html.unescape(path.read_text("utf-8"))
+    (kept,) = room.root.glob("autograded/*/*/hw.ipynb")
+    text = "".join(cell.source for cell in nbformat.read(kept, 4).cells if cell.cell_type != "code")
+    assert "alert(1)" in text
+    assert not re.search("<script|attachment:", text)
+
+
+def test_the_sample_class_goes_from_zip_to_upload(room):
+    whygrader("init", room.root, "--sample")
+    sheet = room.root / "sample/gradebook.csv"
+    room.run("grade", room.root / "sample/submissions.zip", "--roster", sheet, "--timeout", 2, assignment=ASSIGNMENT)
+    statuses = [row["status"] for row in room.rows(ASSIGNMENT).values()]
+    assert (len(statuses), statuses.count("attention"), statuses.count("repaired")) == (30, 3, 5)
+    room.run("report", assignment=ASSIGNMENT)
+    assert len(page(room.root / "reports" / ASSIGNMENT / "report.html").select("[data-mistake]")) >= 3
+    assert "Filled in 27 grades" in room.run("export", sheet, assignment=ASSIGNMENT)
