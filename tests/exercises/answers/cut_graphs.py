@@ -51,6 +51,10 @@ def gradient_past_cuts__mistake__round_silences_the_term(x):
     return 2 * x * x
 
 
+def gradient_past_cuts__mistake__detached_factor_dropped(x):
+    return x + x + torch.round(x)
+
+
 def value_loss__right__no_grad(values, here, there, rewards):
     with torch.no_grad():
         targets = rewards + 0.9 * values[there]
@@ -115,7 +119,17 @@ def hard_choice__mistake__softmax_down_the_batch(logits):
     return probs + (_hard(logits) - probs).detach()
 
 
-def _measure(loss_of, values, guarded=True):
+def hard_choice__mistake__softmax_rounded(logits):
+    probs = logits.softmax(1)
+    return probs + ((probs > 0.5).float() - probs).detach()
+
+
+def hard_choice__mistake__classes_not_given(logits):
+    probs = logits.softmax(1)
+    return F.one_hot(probs.argmax(-1)).float() + probs - probs.detach()
+
+
+def _measure(loss_of, values, guarded=True, h=1e-7):
     """Each input's name, gradient, and whether a one-sided difference disagrees with it."""
     leaves = {name: torch.tensor(value, dtype=torch.float64, requires_grad=True) for name, value in values.items()}
     loss = loss_of(**leaves)
@@ -123,7 +137,7 @@ def _measure(loss_of, values, guarded=True):
     if loss.grad_fn or not guarded:
         gradients = torch.autograd.grad(loss, list(leaves.values()), allow_unused=True)
     for (name, leaf), gradient in zip(leaves.items(), gradients, strict=True):
-        slope = (loss_of(**{**leaves, name: leaf + 1e-7}) - loss) / 1e-7
+        slope = (loss_of(**{**leaves, name: leaf + h}) - loss) / h
         yield name, gradient, abs(slope - (gradient or 0)) > 0.001
 
 
@@ -149,6 +163,15 @@ def audit_gradients__mistake__none_taken_for_zero(loss_of, values):
 
 def audit_gradients__mistake__graph_taken_for_granted(loss_of, values):
     return {name: "cut" if off else _if_sound(g) for name, g, off in _measure(loss_of, values, guarded=False)}
+
+
+def audit_gradients__mistake__none_tested_first(loss_of, values):
+    return {name: "cut" if g is not None and off else _if_sound(g) for name, g, off in _measure(loss_of, values)}
+
+
+def audit_gradients__mistake__slope_mismeasured(loss_of, values):
+    in_float32 = _measure(lambda **inputs: loss_of(**{name: x.float() for name, x in inputs.items()}), values, h=1e-6)
+    return {name: "cut" if off else _if_sound(g) for name, g, off in in_float32}
 
 
 def generator_loss__right__detached_parameters(critic, samples):

@@ -31,6 +31,14 @@ def soft_label_loss__mistake__zero_times_log_zero(logits, labels):
     return (labels * (labels.log() - logits.log_softmax(1))).sum(1).mean()
 
 
+def soft_label_loss__mistake__logits_for_log_probs(logits, labels):
+    return F.kl_div(logits, labels, reduction="sum") / len(logits)
+
+
+def soft_label_loss__mistake__cross_entropy_for_divergence(logits, labels):
+    return -(labels * logits.log_softmax(1)).sum(1).mean()
+
+
 def _with_penalty(score, slope):
     return (score - 1).square() + slope @ slope
 
@@ -54,6 +62,12 @@ def smooth_loss__mistake__first_backward_left_behind(weight, x):
 def smooth_loss__mistake__slope_for_the_weight(weight, x):
     score = weight.dot(x).tanh()
     return _with_penalty(score, grad(score, weight, create_graph=True)[0])
+
+
+def smooth_loss__mistake__graph_freed(weight, x):
+    score = weight.dot(x.requires_grad_()).tanh()
+    score.backward()
+    return _with_penalty(score, x.grad)
 
 
 def _error_after(logits, label, true_class, rate):
@@ -86,6 +100,10 @@ def label_meta_gradient__mistake__outer_gradient_before_the_step(logits, label, 
     return -rate * _error_after(logits, label, true_class, 0) @ _mixed_matrix(logits)
 
 
+def label_meta_gradient__mistake__diagonal_only(logits, label, true_class, rate):
+    return -rate * _error_after(logits, label, true_class, rate) * _mixed_matrix(logits).diag()
+
+
 def mixed_derivatives__right__block_of_the_hessian(loss, x, y):
     return torch.autograd.functional.hessian(loss, (x, y))[0][1]
 
@@ -112,6 +130,25 @@ def mixed_derivatives__mistake__transposed(loss, x, y):
 def mixed_derivatives__mistake__rows_summed(loss, x, y):
     first, y = _first_gradient(loss, x, y, create_graph=True)
     return grad(first.sum(), y, materialize_grads=True)[0]
+
+
+def mixed_derivatives__mistake__graph_freed(loss, x, y):
+    first, y = _first_gradient(loss, x, y, create_graph=True)
+    return torch.stack([grad(first[i], y)[0] for i in range(len(x))])
+
+
+def mixed_derivatives__mistake__none_for_zeros(loss, x, y):
+    first, y = _first_gradient(loss, x, y, create_graph=True)
+    return torch.stack([grad(first[i], y, create_graph=True, allow_unused=True)[0] for i in range(len(x))])
+
+
+def mixed_derivatives__mistake__rows_accumulated(loss, x, y):
+    first, y = _first_gradient(loss, x, y, create_graph=True)
+    y.grad, rows = torch.zeros_like(y), []
+    for entry in first:
+        entry.backward(retain_graph=True)
+        rows.append(y.grad.clone())
+    return torch.stack(rows)
 
 
 def jensen_shannon__right__entropies(first, second):
@@ -147,6 +184,11 @@ def jensen_shannon__mistake__arguments_swapped(first, second):
     return sum(F.kl_div(side, middle, reduction="sum", log_target=True) for side in (p, q)) / 2
 
 
+def jensen_shannon__mistake__middle_not_halved(first, second):
+    p, q = first.log_softmax(0), second.log_softmax(0)
+    return sum((side.exp() * (side - torch.logaddexp(p, q))).sum() for side in (p, q)) / 2
+
+
 def decay_gradient__right__slopes_carried_forward(train, validate, start, decay, rate, steps):
     weights, slope = start, torch.zeros_like(start)
     for _ in range(steps):
@@ -176,3 +218,18 @@ def decay_gradient__mistake__last_step_only(*case):
 
 def decay_gradient__mistake__training_loss_differentiated(train, validate, *rest):
     return _unrolled(train, train, *rest)
+
+
+def decay_gradient__mistake__gradient_for_the_start(train, validate, start, decay, rate, steps):
+    weights = start.requires_grad_()
+    decay.requires_grad_()
+    for _ in range(steps):
+        weights = weights - rate * (grad(train(weights), start, create_graph=True)[0] + decay * weights)
+    return grad(validate(weights), decay)[0]
+
+
+def decay_gradient__mistake__stepped_in_place(train, validate, start, decay, rate, steps):
+    weights, decay = start.clone().requires_grad_(), decay.clone().requires_grad_()
+    for _ in range(steps):
+        weights -= rate * (grad(train(weights), weights, create_graph=True)[0] + decay * weights)
+    return grad(validate(weights), decay)[0]

@@ -28,6 +28,10 @@ def lost_updates__mistake__added_in_float64(weights, updates):
     return torch.tensor([w + u == w for w, u in zip(weights.tolist(), updates.tolist(), strict=True)])
 
 
+def lost_updates__mistake__gap_estimated(weights, updates):
+    return updates.abs() <= weights.abs() * torch.finfo(weights.dtype).eps / 2
+
+
 def _gap(student, teacher, temperature):
     return F.softmax(student / temperature, -1) - F.softmax(teacher / temperature, -1)
 
@@ -59,6 +63,14 @@ def student_gradient__mistake__dropped_columns_missing(student, teacher, kept, t
     return _gap(student[:, :kept], teacher[:, :kept], temperature) / temperature / len(student)
 
 
+def student_gradient__mistake__stopped_at_scaled(student, teacher, kept, temperature):
+    return _gap(student[:, :kept], teacher[:, :kept], temperature)
+
+
+def student_gradient__mistake__both_factors_missing(student, teacher, kept, temperature):
+    return _padded_gap(student, teacher, kept, temperature)
+
+
 def replay_log_softmax__right__jacobians(log_probs, incoming):
     identity = torch.eye(log_probs.shape[1])
     return torch.stack([g @ (identity - row.exp()) for row, g in zip(log_probs, incoming, strict=True)])
@@ -79,6 +91,10 @@ def replay_log_softmax__mistake__diagonal_only(log_probs, incoming):
 def replay_log_softmax__mistake__formula_of_softmax(log_probs, incoming):
     weighted = log_probs.exp() * incoming
     return weighted - log_probs.exp() * weighted.sum(1, keepdim=True)
+
+
+def replay_log_softmax__mistake__keepdim_forgotten(log_probs, incoming):
+    return incoming - log_probs.softmax(-1) * torch.sum(incoming, dim=-1)
 
 
 def _loss_of(pooled, student, teacher):
@@ -107,6 +123,18 @@ def loss_with_the_rest__mistake__rest_by_subtraction(student, teacher, kept):
         return torch.hstack([probs, 1 - probs.sum(1, keepdim=True)])
 
     return _loss_of(pooled, student, teacher)
+
+
+def loss_with_the_rest__mistake__logs_added(student, teacher, kept):
+    target, logs = teacher.softmax(1), student.log_softmax(1)
+    return -((target * logs)[:, :kept].sum(1) + target[:, kept:].sum(1) * logs[:, kept:].sum(1)).mean()
+
+
+def loss_with_the_rest__mistake__softmax_twice(student, teacher, kept):
+    probs, target = (
+        torch.hstack([p[:, :kept], p[:, kept:].sum(1, True)]) for p in (student.softmax(1), teacher.softmax(1))
+    )
+    return -(target * probs.log_softmax(1)).sum(1).mean()
 
 
 def _grad(function, x):
@@ -139,6 +167,20 @@ def real_entries__mistake__float64_taken_as_exact(function, x):
 
 def real_entries__mistake__zero_counted_as_real(function, x):
     return torch.isclose(_grad(function, x), _grad(function, x.double()), rtol=0.01, atol=0)
+
+
+def real_entries__mistake__tiny_counted_as_equal(function, x):
+    return _grad(function, x).isclose(_grad(function, x.double()), rtol=1e-3)
+
+
+def real_entries__mistake__tiny_residue_counted_as_real(function, x):
+    single, double = _grad(function, x), _grad(function, x.double())
+    return torch.isclose(single, double, rtol=0.01) & (single.abs() > 0)
+
+
+def real_entries__right__ratio(function, x):
+    ratio = torch.func.grad(function)(x.double()) / torch.func.grad(function)(x)
+    return (ratio - 1).abs() < 0.01
 
 
 def carried_step__right__two_halves_of_a_float32(weights, carry, updates):

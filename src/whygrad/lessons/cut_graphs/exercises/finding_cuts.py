@@ -108,6 +108,13 @@ GRADIENT_PAST_CUTS = Exercise(
             like=lambda x: _gradient_past_cuts(x) - x.round(),
             lesson=LESSON + "non-differentiable",
         ),
+        Mistake(
+            id="detached-factor-dropped",
+            title="the detached factor is left out of the first term",
+            explanation="`x.detach()` has no slope, but it keeps its value. What is the slope of a constant times "
+            "`x**2`?",
+            like=lambda x: 2 * x + x.round(),
+        ),
     ),
     hints=(
         "Mark each factor through which no gradient passes, and give it a letter of its own.",
@@ -199,6 +206,19 @@ AUDIT_GRADIENTS = Exercise(
             explanation="A loss with no graph cannot run backward. Which of its attributes tells you so beforehand?",
             like=_audit_needing_a_graph,
             lesson=LESSON + "false-repair",
+        ),
+        Mistake(
+            id="none-tested-first",
+            title='an input whose every path is cut is called "unreached"',
+            explanation='Its gradient is `None`, but a nudge still moves the loss. The first label that fits is "cut".',
+            like=partial(_audit, lambda gradient, disagrees: _label(gradient, disagrees and gradient is not None)),
+        ),
+        Mistake(
+            id="slope-mismeasured",
+            title='sound gradients are called "cut"',
+            explanation="Print your slope beside the gradient. Are the nudged inputs float64 from the start? float32 "
+            "is too coarse for this nudge. And how far apart do the two points lie?",
+            like=partial(_audit, lambda gradient, disagrees: _label(gradient, disagrees or bool(gradient))),
         ),
     ),
     hints=(

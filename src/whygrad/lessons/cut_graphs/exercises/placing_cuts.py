@@ -82,6 +82,10 @@ def _with_gradient_of(soft: Callable[[Tensor], Tensor], logits: Tensor) -> Tenso
     return result
 
 
+def _straight_through(hard: Tensor, logits: Tensor) -> Tensor:
+    return (hard - logits.softmax(1)).detach() + logits.softmax(1)
+
+
 def _choice_observed(answer: Callable[..., Any], logits: Tensor, incoming: Tensor) -> dict[str, Any]:
     return result_and_gradient(answer(logits), "logits", logits, incoming)
 
@@ -95,6 +99,7 @@ HARD_CHOICE = Exercise(
             logits=tensor([[1.0, -0.5], [0.2, 0.9], [3.0, 1.5]], requires_grad=True),
             incoming=tensor([[2.0, -1.0], [0.5, 3.0], [-4.0, 1.0]]),
         ),
+        dict(logits=tensor([[0.1, -0.3, 0.0, 0.4]], requires_grad=True), incoming=tensor([[3.0, 1.0, -2.0, 0.5]])),
     ],
     observe=_choice_observed,
     expected=lambda logits, incoming: (
@@ -110,8 +115,8 @@ HARD_CHOICE = Exercise(
         Mistake(
             id="paths-cancel",
             title="the choice is right, but its gradient is all zeros",
-            explanation="Backward arrives with nothing. If you add `probs` and subtract it again, the two gradients "
-            "cancel as the values do. Cut one of them.",
+            explanation="Backward arrives with nothing. A staircase is flat, and so is a very cold softmax. And if you "
+            "add `probs` and subtract it again, the two gradients cancel, unless one is cut.",
             like=partial(_with_gradient_of, lambda logits: 0 * logits),
         ),
         Mistake(
@@ -132,11 +137,23 @@ HARD_CHOICE = Exercise(
             explanation="Each row makes its own choice, so each row's probabilities should add up to 1.",
             like=partial(_with_gradient_of, lambda logits: logits.softmax(0)),
         ),
+        Mistake(
+            id="softmax-rounded",
+            title="right, until no class has more than half of the probability",
+            explanation="Rounding the softmax then gives only zeros. Make the choice from the largest logit.",
+            like=lambda logits: _straight_through(logits.softmax(1).round(), logits),
+        ),
+        Mistake(
+            id="classes-not-given",
+            title="right, until no row picks the last class",
+            explanation="Unless you tell it the number of classes, `F.one_hot` stops at the highest one that it sees.",
+            like=lambda logits: _straight_through(F.one_hot(logits.argmax(1)), logits),
+        ),
     ),
     hints=(
         "Compute two tensors: `hard`, whose values you want, and `probs`, whose gradient you want.",
         "In `w + (w.round() - w).detach()`, which part gave the value, and which the gradient?",
-        "`hard` is `F.one_hot(logits.argmax(1), classes)`. Add `(hard - probs).detach()` to `probs`.",
+        "`hard` is `F.one_hot(logits.argmax(1), logits.shape[1])`. Add `(hard - probs).detach()` to `probs`.",
     ),
 )
 
