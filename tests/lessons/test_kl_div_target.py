@@ -1,6 +1,8 @@
 """The claims of lesson 05."""
 
 import pytest
+import torch
+import torch.nn.functional as F
 
 from tests.support.lessons import numbers_in, saved_output
 from whygrad.lessons.kl_div_target.meta_step import INNER_LOSSES, THREAD_LABEL
@@ -58,3 +60,17 @@ def test_the_two_traps():
     inner, ordinary, meta = shown("zero-label").splitlines()
     assert (numbers_in(inner), ordinary.count("nan"), len(numbers_in(meta))) == ([1.1293], 2, 4)
     assert numbers_in(shown("misuse")) == [-1.4604, 0]
+
+
+def test_a_log_target_is_safe_from_log_softmax_and_not_from_the_log_of_a_zero():
+    logits = torch.tensor([-200.0, 0.5, 1.0], requires_grad=True)
+    log_probs = torch.tensor([1.0, 2.0, 3.0]).log_softmax(0)
+    safe, unsafe = (
+        F.kl_div(log_probs, target, reduction="sum", log_target=True)
+        for target in (logits.log_softmax(0), logits.softmax(0).log())
+    )
+    assert torch.autograd.grad(safe, logits)[0].isfinite().all() and unsafe.isnan()
+
+
+def test_backward_adds_two_boxes_to_the_graph_of_one_step():
+    assert shown("graph-of-step").count("unseen") == 2

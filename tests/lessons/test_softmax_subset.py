@@ -61,7 +61,16 @@ def test_each_experiment_shows_what_the_prose_says():
     assert shown("gaps").count("True") == 2
     assert numbers_in(shown("adam")) == [5.8e-11, 8.5e-04]
     assert numbers_in(shown("swallowed")) == [1.1, 1]
-    assert "Note [rounding-noise]" in shown("diagnose")
+    assert "Note [rounding-noise]" in shown("diagnose") and f"{-RESIDUE[0] / 2:.2e}" in shown("diagnose")
+
+
+def test_an_update_is_lost_only_below_half_the_gap():
+    assert (torch.ones(2) + torch.tensor([0.49, 0.51]) * EPSILON).tolist() == [1, 1 + EPSILON]
+
+
+def test_float64_brings_back_a_gradient_that_drowned_in_float32():
+    single, double = (nudge_student(1e-8, dtype, 2, 2.0, False) for dtype in ("float32", "float64"))
+    assert single.error() > 100 * abs(single.exact[0]) and double.computed == pytest.approx(double.exact, rel=1e-4)
 
 
 def test_the_exact_line_stays_put_and_each_dtype_loses_it_near_its_epsilon():

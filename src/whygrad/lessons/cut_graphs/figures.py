@@ -16,11 +16,11 @@ def _soft_choice(figure: Figure, lead: Tensor, shares: Mapping[float, Tensor], s
     left.step(across, across >= 0, "--", where="post", color=PAINT["cut"], label="argmax")
     right.plot(across, 0 * across, "--", color=PAINT["cut"], label="argmax")
     for temperature, style in zip(shares, cycle(("-", ":", "-."))):
-        line = dict(linestyle=style, linewidth=2, label=f"softmax, T = {temperature:g}")
+        line = dict(linestyle=style, linewidth=2, label=f"T = {temperature:g}")
         left.plot(across, shares[temperature].detach(), color=PAINT["value"], **line)
         right.plot(across, slopes[temperature], color=PAINT["gradient"], **line)
     left.set(title="Softmax turns the step into a ramp", ylabel="share given to the first class")
-    right.set(title="The sharper the ramp, the narrower its slope", ylabel="gradient of that share")
+    right.set(title="A sharper ramp, a narrower slope", ylabel="gradient of that share")
     for axes in (left, right):
         axes.set_xlabel("lead of the first logit over the second")
         axes.legend(loc="upper left", fontsize=8.5)

@@ -142,7 +142,7 @@ def _where_descent_goes(run: Staircase) -> Picture:
     if not any(run.gradients):
         return caption("Every stair is flat, so the true gradient is 0 and w never moves.", "cut", lines=2)
     if run.target.is_integer():
-        ending = f"w walks down until it rounds to {number(run.target)}, and rests there."
+        ending = f"w moves until it rounds to {number(run.target)}, and rests there."
     else:
         low = math.floor(run.target)
         ending = f"No stair has zero error, so w never rests: it is drawn to the edge between {low} and {low + 1}."

@@ -22,11 +22,12 @@ def _two_kinds_of_zero(
         axes.plot(across, here + slopes[name] * (across - at), color=PAINT["gradient"], lw=3, label="autograd's slope")
         axes.plot(at, here, "o", color=PAINT["gradient"])
         true_slope = (gradient[nearest + 1] - gradient[nearest - 1]) / (labels[nearest + 1] - labels[nearest - 1])
-        words.append(f"{name}: slope {number(float(true_slope), 2)}, autograd {number(slopes[name], 2)}")
-        axes.set(title=words[-1], xlabel="label")
+        verdict = f"slope {number(float(true_slope), 2)}, autograd {number(slopes[name], 2)}"
+        words.append(f"{name}: {verdict}")
+        axes.set(title=f"{name}\n{verdict}", xlabel="label", xticks=(0, 0.5, 1))
     panels[0].set_ylabel("gradient for log_probs")
-    panels[0].legend(loc="upper right")
+    panels[-1].legend(loc="upper right")
     return f"The inner gradient against the label. {'; '.join(words)}."
 
 
-FIGURES = (StillFigure(name="two_kinds_of_zero", draw=_two_kinds_of_zero, height=250),)
+FIGURES = (StillFigure(name="two_kinds_of_zero", draw=_two_kinds_of_zero, height=270),)

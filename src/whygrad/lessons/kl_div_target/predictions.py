@@ -55,7 +55,7 @@ def _kl_div_of_probabilities() -> str:
 PREDICTIONS = (
     Prediction(
         name="label_after_one_step",
-        question="`label` requires grad, and changing it would change `outer`. What is `label.grad`?",
+        question="`label` requires grad, and `outer` changes with it. After `outer.backward()`, what is `label.grad`?",
         run=_label_after_a_plain_grad,
         choices=(
             Choice(

@@ -121,11 +121,11 @@ def draw_learning(run: Learning) -> Picture:
         for n, path in enumerate(zip(*run.labels, strict=True))
     ]
     history = curves(
-        "The label as it is learned",
+        "The label as it is learned (0 to 1 is shaded)",
         Axis("updates", 0, _MOST_UPDATES),
         axis,
         *paths,
-        bands=[Band("0 to 1", 0, 1)],
+        bands=[Band("", 0, 1)],
         cursor=run.updates,
         width=460,
         height=270,
