@@ -9,8 +9,8 @@ from typing import Any
 
 from whygrad._report import Report
 from whygrad.autograd.record import Record
-from whygrad.autograd.recorder import record, undisturbed
-from whygrad.autograd.watcher import Watcher
+from whygrad.autograd.recording.recorder import record, undisturbed
+from whygrad.autograd.recording.watcher import Watcher
 from whygrad.diagnosis.engine import diagnose_record
 
 

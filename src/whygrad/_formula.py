@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from whygrad.autograd.formulas import Formula, formula_named, formula_of
+from whygrad.autograd.formulas.formula import Formula, formula_named, formula_of
 from whygrad.autograd.nodes import custom_class, saved_by
 from whygrad.drawing.formula_sheet import FormulaSheet
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from whygrad.autograd.diagram import Diagram
-from whygrad.autograd.diagrams import held_diagram, run_diagram
+from whygrad.autograd.diagrams.building import held_diagram, run_diagram
+from whygrad.autograd.diagrams.diagram import Diagram
 from whygrad.drawing.graph_picture import draw, scene_of
 from whygrad.widgets.graph_view import GraphView
 from whygrad.widgets.live_picture import LivePicture

@@ -11,6 +11,7 @@ from whygrad._folders import learner_folder
 from whygrad.diagnosis import words
 from whygrad.diagnosis.engine import RULES, Diagnosis
 from whygrad.diagnosis.finding import Finding
+from whygrad.drawing.cards import lab_link
 from whygrad.drawing.palette import THEME_CSS, Colour, paint
 from whygrad.drawing.svg import escaped
 from whygrad.lessons import LESSONS
@@ -68,7 +69,7 @@ class Report:
         for finding, code in zip(self.findings, self._lines, strict=True):
             lines = [_wrapped(f"{_MARKS[finding.level][0]} [{finding.cause}]: {finding.title}", "")]
             if finding.source:
-                lines.append(f"  At {words.place(finding.source)}" + (f":\n      {code}" if code else ""))
+                lines.append(f"  At {words.place(finding.source, in_full=True)}" + (f":\n      {code}" if code else ""))
             lines += [_wrapped(finding.explanation), *(_wrapped(fact, "  - ", "    ") for fact in finding.evidence)]
             lines += [_wrapped(f"Repair: {finding.repair}"), "  {}: {}".format(*self._link(finding))]
             blocks.append("\n".join(lines))
@@ -82,7 +83,7 @@ class Report:
             f"<small>({finding.cause})</small></p>"
         ]
         if finding.source:
-            parts.append(f'<p style="margin:.4em 0 0">At {_markup(words.place(finding.source))}</p>')
+            parts.append(f'<p style="margin:.4em 0 0">At {_markup(words.place(finding.source, in_full=True))}</p>')
             parts.append(
                 f'<pre style="margin:.3em 0 .3em 1.5em;white-space:pre-wrap">{escaped(code)}</pre>' if code else ""
             )
@@ -90,7 +91,7 @@ class Report:
             f'<p style="margin:.4em 0">{_markup(finding.explanation)}</p>',
             f'<ul style="margin:.4em 0">{"".join(f"<li>{_markup(fact)}</li>" for fact in finding.evidence)}</ul>',
             f'<p style="margin:.4em 0 0"><b>Repair:</b> {_markup(finding.repair)} '
-            f'<a href="{escaped(address)}">{escaped(title)}</a></p>',
+            f'<a href="{escaped(lab_link(address))}">{escaped(title)}</a></p>',
         ]
         frame = f"border-left:4px solid {paint(colour)};padding:.3em .9em;margin:.8em 0"
         return f'<div style="{frame}">{"".join(parts)}</div>'
@@ -114,7 +115,10 @@ def _verdict(diagnosis: Diagnosis) -> str:
         order = ", the root cause first" if problems + notes > 1 else ""
         return f"Found {problems} problem{'s' * (problems != 1)}{f' and {about_notes}' * bool(notes)}{order}."
     if notes:
-        return f"Nothing is surely wrong, but see {'this note' if notes == 1 else f'these {about_notes}'}: only you know what was meant."
+        which = "this note" if notes == 1 else f"these {about_notes}"
+        return f"Nothing is surely wrong, but see {which}: only you know what was meant."
+    if diagnosis.too_large:
+        return "The run is too large to record, so nothing was checked. Try a smaller batch or a shorter sequence."
     if not diagnosis.had_backward:
         return "No gradient was checked: call backward() in the code, or return the loss from the function."
     return "✓ Found nothing wrong with these gradients."

@@ -8,7 +8,7 @@ from torch.utils.checkpoint import checkpoint
 
 from tests.support.graphs import Cube, details, leaf, line, selected, view_of
 from whygrad import graph
-from whygrad.autograd import held
+from whygrad.autograd.diagrams import held
 
 
 def test_it_shows_the_callers_names_with_shapes_values_and_nodes():
@@ -174,7 +174,8 @@ def test_a_transformer_folds_into_its_layers_and_opens_down_to_one_node():
 
 
 def test_a_chain_of_ten_thousand_operations_is_folded():
-    x = y = leaf(1.0)
+    x = leaf(1.0)
+    y = x
     for _ in range(10_000):
         y = y.sin()
     shown = graph(y)

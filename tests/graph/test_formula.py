@@ -6,7 +6,7 @@ import torch.nn.functional as F
 
 from tests.support.graphs import Cube, leaf
 from whygrad import formula
-from whygrad.autograd.derivatives import PATH, entries, entry_of
+from whygrad.autograd.formulas.derivatives import PATH, entries, entry_of
 
 GENERATED = [name for name in dir(torch._C._functions) if re.search(r"Backward[A-Za-z]*\d", name)]
 

@@ -5,7 +5,7 @@ import torch
 
 from tests.support.graphs import details, leaf, view_of
 from whygrad import graph, jacobian
-from whygrad.autograd.diagrams import run_diagram
+from whygrad.autograd.diagrams.building import run_diagram
 from whygrad.drawing.graph_picture import draw, scene_of
 from whygrad.widgets.live import WIDGET_VIEW
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tests.support.graphs import Cube
-from whygrad.autograd.diagrams import held_diagram, run_diagram
+from whygrad.autograd.diagrams.building import held_diagram, run_diagram
 from whygrad.autograd.nodes import upstream
 from whygrad.drawing.compose import FULL_WIDTH
 from whygrad.drawing.graph_details import box_details, step_details
@@ -79,7 +79,7 @@ def test_the_steps_are_the_engines_and_end_on_what_backward_adds(seed):
     inputs["y"].grad, order = None, []
     loss = run(**inputs)
     for node in upstream([loss.grad_fn]):
-        node.register_prehook(lambda _, name=type(node).__name__: order.append(name))
+        node.register_prehook(lambda _, node=node: order.append(type(node).__name__))
     loss.backward()
     assert [diagram.cards[next(iter(move.incoming))].node for move in diagram.moves] == order
 

@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from tests.support.notation import evaluate
-from whygrad.autograd.derivatives import entries, entry_of
-from whygrad.autograd.formulas import formula_of
+from whygrad.autograd.formulas.derivatives import entries, entry_of
+from whygrad.autograd.formulas.formula import formula_of
+from whygrad.autograd.formulas.rules import rules
 from whygrad.autograd.nodes import saved_by
-from whygrad.autograd.rules import rules
 
 GENERATOR = torch.Generator().manual_seed(0)
 
@@ -19,7 +19,19 @@ def uniform(*shape, low=0.1, high=0.9):
 X, OTHER, SIGNED, ROW = uniform(3, 4), uniform(3, 4), uniform(3, 4, low=-3, high=3), uniform(4)
 MASK, CLASSES, PICKS = X > 0.5, torch.tensor([2, 0, 3]), torch.tensor([2, 0, 2])
 PLACES = torch.tensor([[1, 0], [3, 2], [0, 2]])
-POSITIVE_ONLY = ["log", "log1p", "log2", "log10", "sqrt", "rsqrt", "asin", "acos", "pow", "xlogy", "binary_cross_entropy"]
+POSITIVE_ONLY = [
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "sqrt",
+    "rsqrt",
+    "asin",
+    "acos",
+    "pow",
+    "xlogy",
+    "binary_cross_entropy",
+]
 
 # For an argument that is not named below
 BY_NAME = dict(
@@ -95,7 +107,7 @@ def arguments_for(operator, rule):
 
 
 def call(operator, arguments):
-    """The differentiable result, with the pieces of a split joined. An operator may write in place, so it gets copies."""
+    """The differentiable result, with the pieces of a split joined. It runs on copies, as it may write in place."""
     copies = {name: value.clone() if isinstance(value, torch.Tensor) else value for name, value in arguments.items()}
     result = overload(operator)(**copies)
     first = result[0] if isinstance(result, list | tuple) else result

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import torch
 
-from whygrad.autograd.copies import Copies
 from whygrad.autograd.nodes import upstream
-from whygrad.autograd.recorder import undisturbed
+from whygrad.autograd.recording.copies import Copies
+from whygrad.autograd.recording.recorder import undisturbed
 
 MOST_ELEMENTS = 32
 

@@ -15,7 +15,7 @@ LEAVES_TORCH = names("item tolist numpy array float() int() bool() index() compl
 _TENSOR_ATTRIBUTES = names("data grad T mT H mH real imag")
 _IGNORED = re.compile(
     r"size|dim|ndimension|numel|nelement|stride|len|hash|repr|format|type_?name|is_\w+|_set_grad_enabled|data_ptr"
-    r"|_record_function.*|untyped_storage|element_size|register_\w*hook"
+    r"|_record_function.*|untyped_storage|element_size|register_\w+_hook"
 )
 _CHANGES_NO_NUMBER = re.compile(r"(requires_grad|detach|squeeze|unsqueeze|t|transpose|share_memory)_|set_[a-z_]+")
 _RANDOM = re.compile(

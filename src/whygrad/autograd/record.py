@@ -3,7 +3,7 @@
 import linecache
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, final
 
 import torch
 
@@ -53,6 +53,7 @@ class Ref:
     value: int
 
 
+@final
 @dataclass(frozen=True, slots=True, eq=False)
 class Call:
     """One call of torch, as the code wrote it: `linear`, `mul`, `getitem`, `item`, `backward`.
@@ -100,6 +101,7 @@ class Node:
     saved: Mapping[str, Any]  # tensors and settings kept for backward, by torch's names; only in a detailed record
 
 
+@final
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
     """The engine ran one node."""

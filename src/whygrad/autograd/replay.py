@@ -8,8 +8,9 @@ import torch
 
 from whygrad.autograd.kinds import names
 from whygrad.autograd.record import Backward, Call, Record, Ref, Value
-from whygrad.autograd.tape import storage_of, tensors_in
+from whygrad.autograd.recording.tape import storage_of, tensors_in
 
+Move = Callable[[int, torch.Tensor], torch.Tensor]  # from a leaf's first value and its numbers, to other numbers
 _CASTS = names("float half bfloat16 double")
 
 
@@ -74,43 +75,43 @@ def kept_for_backward(record: Record, call: Call) -> set[int]:
     return {index for index, tensor in tensors.items() if storage_of(tensor) in saved}
 
 
-def _is_start(record: Record, value: Value) -> bool:
+def _is_start(record: Record, value: Value, hold_constants: bool) -> bool:
     if value.call is None or (value.is_leaf and value.requires_grad):
         return True
     call = record.calls[value.call]
+    if hold_constants and (call.name in ("detach", "data") or not call.grad_enabled):
+        return True
     drawn = call.random_state is not None and not any(record.values[index].requires_grad for index in call.inputs)
     return not call.inputs or call.name in ("grad", "step") or (drawn and call.name.startswith(("rand", "normal")))
 
 
-def _needed(record: Record, roots: Iterable[int]) -> list[Value]:
+def _needed(record: Record, roots: Iterable[int], hold_constants: bool) -> list[Value]:
     seen, stack = set(), list(roots)
     while stack:
         value = record.values[stack.pop()]
         if value.index not in seen:
             seen.add(value.index)
-            if value.call is not None and not _is_start(record, value):
+            if value.call is not None and not _is_start(record, value, hold_constants):
                 stack += record.calls[value.call].inputs
     return [record.values[index] for index in sorted(seen)]
 
 
-def _nudged(data: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
-    size = data.abs().mean().nan_to_num(0).item() or 1
-    return data + 0.1 * size * torch.randn(data.shape, generator=generator).to(data)
+def replay(record: Record, backward: Backward, dtype: torch.dtype, move: Move | None = None) -> Replayed | None:
+    """The forward computation behind one backward pass, and that pass. None if it cannot run in this dtype.
 
-
-def replay(record: Record, backward: Backward, dtype: torch.dtype, *, nudge: bool = False) -> Replayed | None:
-    """The forward computation behind one backward pass, and that pass. None if it cannot run in this dtype."""
+    `move` changes the leaves. What the run had detached then stays put, since backward takes it for a constant too.
+    """
     live: dict[int, torch.Tensor] = {}
     values: dict[int, torch.Tensor] = {}
     starts: dict[int, torch.Tensor] = {}
-    generator, done = torch.Generator().manual_seed(0), None
+    done = None
     seeds = {step.node: step.incoming for step in backward.steps}
     try:
-        for value in _needed(record, backward.roots):
-            if _is_start(record, value):
+        for value in _needed(record, backward.roots, bool(move)):
+            if _is_start(record, value, bool(move)):
                 tensor = in_dtype(value.data, dtype).clone()
                 if value.requires_grad:
-                    tensor = starts[value.tensor] = (_nudged(tensor, generator) if nudge else tensor).requires_grad_()
+                    tensor = starts[value.tensor] = (move(value.tensor, tensor) if move else tensor).requires_grad_()
                 live[value.tensor] = tensor if value.is_leaf else tensor.clone()
             elif value.call is not None and value.call != done and record.calls[value.call].function:
                 call, done = record.calls[value.call], value.call
@@ -121,7 +122,7 @@ def replay(record: Record, backward: Backward, dtype: torch.dtype, *, nudge: boo
         roots = [record.values[index] for index in backward.roots]
         upstream = [seeds[root.node][root.output_nr] for root in roots if root.node is not None]
         outputs = [live[root.tensor] for root in roots]
-        found = torch.autograd.grad(outputs, list(starts.values()), upstream, materialize_grads=True)  # type: ignore[arg-type]
+        found = torch.autograd.grad(outputs, list(starts.values()), upstream, materialize_grads=True)
     except Exception:  # an operation may lack this dtype, and a custom Function may raise anything
         return None
     return Replayed(values, dict(zip(starts, found, strict=True)))

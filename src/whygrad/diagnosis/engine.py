@@ -6,6 +6,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from whygrad.autograd.record import Record
+from whygrad.autograd.recording.watcher import MAX_PASSES
 from whygrad.diagnosis import rules, words
 from whygrad.diagnosis.finding import Finding, Rule
 from whygrad.diagnosis.run import NONE_GRAD, Run
@@ -20,6 +21,7 @@ class Diagnosis:
     watched: str  # what the findings rest on, in a sentence
     remarks: tuple[str, ...]
     had_backward: bool
+    too_large: bool
     error: Exception | None  # one that the first finding explains
 
 
@@ -31,9 +33,14 @@ def _findings(run: Run) -> list[Finding]:
                 key = finding.cause, finding.source
                 if key not in found or _order(finding) < _order(found[key]):
                     found[key] = finding
-        except (RuntimeError, NotImplementedError):  # torch lacks an operation for some exotic dtype or layout
-            run.remarks.append(f"Not checked, since these tensors do not allow it: {rule.looks_for}.")
-    return sorted(found.values(), key=_order)
+        except Exception as error:  # torch lacks operations for some dtypes and layouts; the other rules still count
+            run.remarks.append(f"Could not look for {rule.looks_for}: the check met {type(error).__name__}.")
+    problems = [finding for finding in found.values() if finding.level == "problem"]
+    return sorted((one for one in found.values() if not any(_echoes(one, root) for root in problems)), key=_order)
+
+
+def _echoes(finding: Finding, root: Finding) -> bool:
+    return finding.cause in RULES[root.cause].leads_to and (finding.level == "note" or finding.source == root.source)
 
 
 def _order(finding: Finding) -> tuple[bool, bool, int]:
@@ -76,11 +83,13 @@ def diagnose_record(record: Record, rerun: Callable[..., Record] | None = None) 
         findings.remove(first)
         asked_for = not (run.failed and run.failed.source is None and first.faint)
         findings.insert(0, replace(first, level="problem") if asked_for else first)
-    if not record.complete:
-        kept = sum(backward.accumulates for backward in record.backwards)
-        run.remarks.append(
-            f"Only the first {_count(kept, 'backward pass')} had every check; later ones were watched for NaN and inf."
-            if kept
-            else "The run is too large to record, so nothing was checked. Try a smaller batch or a shorter sequence."
+    if not record.complete and record.backwards:
+        kept = _count(sum(backward.accumulates for backward in record.backwards), "backward pass")
+        later = (
+            "later ones were watched for NaN and inf"
+            if record.passes >= MAX_PASSES
+            else "the run is too large to keep more"
         )
-    return Diagnosis(tuple(findings), _watched(run), tuple(dict.fromkeys(run.remarks)), bool(run.flows), record.error)
+        run.remarks.append(f"Only the first {kept} had every check; {later}.")
+    remarks, too_large = tuple(dict.fromkeys(run.remarks)), not (record.complete or record.backwards)
+    return Diagnosis(tuple(findings), _watched(run), remarks, bool(run.flows), too_large, record.error)

@@ -45,3 +45,4 @@ class Rule:
     find: Callable[[Run], Iterable[Finding]]
     explains: tuple[str, ...] = ()  # phrases of the errors that a finding of this rule accounts for
     explains_nan: bool = False
+    leads_to: tuple[str, ...] = ()  # causes that only echo a problem of this one, if they are notes or on its line

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import final
 
 import torch
 
@@ -12,6 +13,15 @@ from whygrad.autograd.replay import Replayed, replay
 from whygrad.diagnosis.sizes import peak
 
 
+def _noise(leaf: int, like: torch.Tensor) -> torch.Tensor:
+    return torch.randn(like.shape, generator=torch.Generator().manual_seed(leaf)).to(like)
+
+
+def _nudge(leaf: int, data: torch.Tensor, share: float = 0.1) -> torch.Tensor:
+    return data + share * (data.abs().mean().nan_to_num(0).item() or 1) * _noise(leaf, data)
+
+
+@final
 class Flow:
     def __init__(self, record: Record, backward: Backward) -> None:
         self.record, self.backward = record, backward
@@ -72,6 +82,20 @@ class Flow:
             yield step, sent
             node = step.node
 
+    def is_hooked(self, leaf: int) -> bool:
+        """Whether a hook changed the gradient on its way to this leaf. A replay knows nothing of hooks."""
+        start = self.node_of(leaf)
+        for node in (start, *(step.node for step, _ in self.towards_loss(start))):
+            sent, arrived = (
+                [one for _, one in self.senders(node)],
+                self.steps[node].incoming if node in self.steps else (),
+            )
+            if not sent or len(arrived) != 1 or arrived[0] is None or arrived[0].is_sparse:
+                continue
+            if peak(sum(sent) - arrived[0]) > 0.05 * max(map(peak, sent)):
+                return True
+        return False
+
     def call_of(self, step: Step) -> Call | None:
         index = self.record.nodes[step.node].call
         return None if index is None else self.record.calls[index]
@@ -93,4 +117,34 @@ class Flow:
 
     @cached_property
     def nudged(self) -> Replayed | None:
-        return replay(self.record, self.backward, torch.float64, nudge=True)
+        return replay(self.record, self.backward, torch.float64, _nudge)
+
+    @cached_property
+    def redrawn(self) -> Replayed | None:
+        """From values near zero, where no activation is flat."""
+        return replay(self.record, self.backward, torch.float64, lambda leaf, data: 0.3 * _noise(leaf, data))
+
+    @cached_property
+    def enlarged(self) -> Replayed | None:
+        return replay(self.record, self.backward, torch.float64, lambda leaf, data: 3 * _noise(leaf, data))
+
+    def stays_zero(self, leaves: list[int]) -> bool:
+        """Whether their gradient is still nothing but rounding in float64, at other values both near and far."""
+
+        def largest(replayed: Replayed) -> float:
+            return max(peak(replayed.gradients[leaf]) if leaf in replayed.gradients else math.inf for leaf in leaves)
+
+        limit = 1e-12 * max(1, self.loss)
+        return bool(
+            self.nudged and largest(self.nudged) < limit and not (self.redrawn and largest(self.redrawn) > 1e-9)
+        )
+
+    def loss_moves_with(self, leaves: list[int]) -> bool:
+        def move(leaf: int, data: torch.Tensor) -> torch.Tensor:
+            return _nudge(leaf, data, 1.0) if leaf in leaves else data
+
+        moved = replay(self.record, self.backward, torch.float64, move)
+        if moved is None or self.precise is None:
+            return False
+        before, after = (one.values[self.backward.roots[0]] for one in (self.precise, moved))
+        return before.shape == after.shape and peak(after - before) > 1e-3 * max(1, self.loss)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, wraps
 from typing import Any, TypeVar
 
+from torch.autograd.gradcheck import GradcheckError
+
 from whygrad.autograd.broadcasts import ELEMENTWISE_LOSSES
 from whygrad.autograd.kinds import names
 from whygrad.autograd.record import Call, Record, Ref, Source, Value
@@ -19,6 +21,8 @@ REARRANGES = names(
     "view reshape flatten unflatten squeeze unsqueeze permute transpose t T mT movedim contiguous clone getitem "
     "view_as reshape_as expand expand_as float double half bfloat16 to type type_as cpu cuda"
 )
+ASKS_FOR_GRADIENT = names("requires_grad_ set_requires_grad")
+GRADIENTS = names("grad autograd.grad")
 NO_GRAPH = ("does not require grad", "doesn't require gradient", "requires_grad=False")
 NOT_IN_GRAPH = "not have been used in the graph"
 NONE_GRAD = "NoneType"
@@ -27,7 +31,9 @@ _READS_NO_NUMBERS = names(
     "new_full new zero_ step"
 )
 _READS_FIRST_ONLY = names("view_as reshape_as expand_as type_as to")
+_ONE_FOR_ONE = names("broadcast_tensors meshgrid atleast_1d atleast_2d atleast_3d")
 _LINEAR = REARRANGES - {"getitem"} | names("add add_ sub sub_ rsub neg sum mean stack cat")
+_KEEPS_DIRECTION = REARRANGES | names("data detach sign neg div clamp normalize")
 _SCALES = names("mul mul_ div div_")
 
 
@@ -42,6 +48,10 @@ class Run:
 
     def maker(self, value: Value) -> Call | None:
         return None if value.call is None else self.calls[value.call]
+
+    def maker_of_node(self, node: int) -> Call | None:
+        index = self.record.nodes[node].call
+        return None if index is None else self.calls[index]
 
     def inputs(self, call: Call) -> list[Value]:
         return [self.values[index] for index in call.inputs]
@@ -58,6 +68,8 @@ class Run:
         call = self.maker(value)
         if call is None or call.name in _READS_NO_NUMBERS:
             return []
+        if call.name in _ONE_FOR_ONE and len(call.inputs) == len(call.outputs):
+            return [self.values[call.inputs[call.outputs.index(value.index)]]]
         if call.name in ("new_tensor", "copy_", "set_data"):
             return self.inputs(call)[1:]
         return self.inputs(call)[: 1 if call.name in _READS_FIRST_ONLY else None]
@@ -101,6 +113,18 @@ class Run:
             value = self.values[call.inputs[0]]
         return value
 
+    def is_bias(self, value: Value) -> bool:
+        """Whether it is only ever added on, as a layer's bias is."""
+        users = self.onward(value)
+        return bool(users) and all(call.name == "add" or value.index in call.inputs[2:] for call in users)
+
+    def is_step(self, value: Value) -> bool:
+        """Whether it is a gradient, give or take a factor, a sign or a limit: what descent adds to a tensor."""
+        call = self.maker(self.origin(value, _KEEPS_DIRECTION))
+        if call and call.name == "mul":
+            return any(self.is_step(factor) for factor in self.inputs(call) if factor.shape == value.shape)
+        return call is not None and call.name in GRADIENTS
+
     def is_update(self, value: Value) -> bool:
         """Whether it is a parameter's new state, which is a new start and not a step on the way to a loss."""
         was_learning = value.index != value.tensor and self.values[value.tensor].requires_grad
@@ -124,21 +148,32 @@ class Run:
         results = [self.values[index] for index in self.record.results]
         if any(value.requires_grad for value in results):
             return [value.index for value in results if value.requires_grad]
+        if any(backward.accumulates for backward in self.record.backwards):  # unless it is a penalty on `.grad`
+            makers = map(self.maker, self.ancestors(results))
+            if self.record.updates or not any(call and call.name == "grad" for call in makers):
+                return []
         roots = {root for backward in self.record.backwards for root in backward.roots}
 
         def only_shown(value: Value) -> bool:
             source = self.origin(value, REARRANGES | {"detach", "data"})
             call = self.maker(source)
-            return source.index in roots or (call is not None and call.name in ("grad", "autograd.grad"))
+            is_gradient = call is not None and call.name in GRADIENTS
+            return source.index in roots or is_gradient or (bool(roots) and value.data.numel() > 1)
 
-        return [] if self.record.updates else [value.index for value in results if not only_shown(value)]
+        return [value.index for value in results if not only_shown(value)]
 
     @cached_property
     def losses(self) -> list[Value]:
         indices = [root for flow in self.flows for root in flow.backward.roots] + self._results
-        if self.failed and self.raised(*NO_GRAPH) and self.failed.name == "retain_grad":
-            indices += self.failed.inputs
+        indices += [self.unwatchable.index] if self.unwatchable else []
         return [self.values[index] for index in dict.fromkeys(indices)]
+
+    @property
+    def unwatchable(self) -> Value | None:
+        """The tensor on which `retain_grad` or `register_hook` failed, since it has no graph."""
+        if self.failed and self.raised(*NO_GRAPH) and self.failed.name in ("retain_grad", "register_hook"):
+            return self.inputs(self.failed)[0]
+        return None
 
     @cached_property
     def feeding(self) -> set[int]:
@@ -157,7 +192,9 @@ class Run:
         """The values that would change if something that requires a gradient did."""
         moving: set[int] = set()
         for value in self.values:
-            if value.requires_grad or any(parent.index in moving for parent in self.parents(value)):
+            call = self.maker(value)
+            parents = () if call and call.name in ASKS_FOR_GRADIENT else self.parents(value)
+            if value.requires_grad or any(parent.index in moving for parent in parents):
                 moving.add(value.index)
         return moving
 
@@ -208,6 +245,8 @@ class Run:
             elif value.call is None:  # a global's or a closure's
                 if self.users(value):
                     learners[first] = value
+            elif self.calls[value.call].routine or (value in self.losses and not self.users(value)[1:]):
+                continue  # torch's own scratch tensor, or a loss on which the flag was forced
             elif not any(parent.index in self.moving for parent in self.parents(states[0])):
                 learners[first] = value
         return learners
@@ -217,7 +256,13 @@ class Run:
 
     @cached_property
     def nothing_learns(self) -> bool:
-        return not any(self.is_reached(first) for first in self.learners)
+        return not any(self.is_reached(first) or first in self._descended for first in self.learners)
+
+    @cached_property
+    def _descended(self) -> set[int]:
+        """The tensors to which the code adds a gradient by hand."""
+        sums = (self.inputs(call) for call in self.calls if call.name in ("add", "sub") and len(call.inputs) == 2)
+        return {self.origin(start, names("detach data")).tensor for start, change in sums if self.is_step(change)}
 
     @cached_property
     def starved(self) -> dict[int, Value]:
@@ -235,6 +280,7 @@ class Run:
             first: value
             for first, value in self.learners.items()
             if value.is_leaf or self.nothing_learns
+            if value.index in self.feeding or not self.unwatchable
             if not self.is_reached(first) and first not in served and self.states[first][-1].requires_grad
         }
 
@@ -249,6 +295,7 @@ class Run:
     def raised(self, *phrases: str) -> bool:
         """Whether torch ended the run with an error that says one of these."""
         from_torch = self.failed is not None or self.record.refused is not None
+        from_torch |= isinstance(self.record.error, GradcheckError)
         return from_torch and any(phrase in str(self.record.error) for phrase in phrases)
 
     @cached_property

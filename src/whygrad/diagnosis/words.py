@@ -32,11 +32,11 @@ def operation(call: Call | None) -> str:
     return _SPOKEN.get(call.name) or f"`{call.name.removeprefix('linalg_')}`"
 
 
-def place(source: Source | None) -> str:
+def place(source: Source | None, *, in_full: bool = False) -> str:
     if source is None:
         return "a line outside your code"
     inside = "" if source.function.startswith("<") else f" in `{source.function}`"
-    if _NOTEBOOK_FILE.search(source.filename):
+    if _NOTEBOOK_FILE.search(source.filename) or (inside and not in_full):
         return f"line {source.lineno}{inside}"
     return f"{PurePath(source.filename).name}, line {source.lineno}{inside}"
 

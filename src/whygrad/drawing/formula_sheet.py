@@ -4,8 +4,8 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
-from whygrad.autograd.formulas import Formula
-from whygrad.autograd.rules import Rule
+from whygrad.autograd.formulas.formula import Formula
+from whygrad.autograd.formulas.rules import Rule
 from whygrad.drawing.palette import COLOURS
 from whygrad.drawing.svg import escaped
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from whygrad.autograd.diagram import Card, Diagram
-from whygrad.autograd.expressions import ELIDED, steady_length
-from whygrad.autograd.folding import Group
-from whygrad.autograd.glimpse import Glimpse
+from whygrad.autograd.diagrams.diagram import Card, Diagram
+from whygrad.autograd.diagrams.expressions import ELIDED, steady_length
+from whygrad.autograd.diagrams.folding import Group
+from whygrad.autograd.diagrams.glimpse import Glimpse
 from whygrad.drawing import svg, tensor_cells
 from whygrad.drawing.palette import Colour
 

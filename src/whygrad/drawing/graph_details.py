@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from whygrad.autograd.diagram import Card, Delivery, Diagram, Move
-from whygrad.autograd.folding import Group
-from whygrad.autograd.formulas import Formula, formula_of
-from whygrad.autograd.glimpse import Glimpse
+from whygrad.autograd.diagrams.diagram import Card, Delivery, Diagram, Move
+from whygrad.autograd.diagrams.folding import Group
+from whygrad.autograd.diagrams.glimpse import Glimpse
+from whygrad.autograd.formulas.formula import Formula, formula_of
 from whygrad.autograd.nodes import Unreadable
 from whygrad.drawing import graph_cards, tensor_cells
 from whygrad.drawing.formula_sheet import MATHS_STYLE, formula_html

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from whygrad.autograd.diagram import Diagram
-from whygrad.autograd.folding import Group, fold
+from whygrad.autograd.diagrams.diagram import Diagram
+from whygrad.autograd.diagrams.folding import Group, fold
 from whygrad.drawing import graph_cards, svg, tensor_cells
 from whygrad.drawing.compose import FULL_WIDTH, MARGIN
 from whygrad.drawing.layers import Layout, Point, lay_out

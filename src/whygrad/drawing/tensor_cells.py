@@ -2,7 +2,7 @@
 
 import math
 
-from whygrad.autograd.glimpse import Glimpse
+from whygrad.autograd.diagrams.glimpse import Glimpse
 from whygrad.drawing import svg
 from whygrad.drawing.numbers import number
 from whygrad.drawing.palette import Colour

@@ -7,7 +7,7 @@ import anywidget
 import ipywidgets
 import traitlets
 
-from whygrad.autograd.diagram import Diagram
+from whygrad.autograd.diagrams.diagram import Diagram
 from whygrad.drawing.graph_details import box_details, step_details
 from whygrad.drawing.graph_picture import Scene, draw, scene_of
 from whygrad.drawing.palette import COLOURS, THEME_CSS

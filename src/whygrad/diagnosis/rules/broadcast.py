@@ -10,44 +10,57 @@ from whygrad.autograd.record import Call, Value
 from whygrad.diagnosis import words
 from whygrad.diagnosis.finding import Finding, Rule, level
 from whygrad.diagnosis.run import LOSSES, Run
+from whygrad.diagnosis.symptoms.residues import residues
+from whygrad.diagnosis.symptoms.silences import silences
 
 _NOT_SCALAR = "implicitly created only for scalar"
 _REDUCES = names("sum mean norm linalg_norm linalg_vector_norm max min amax amin std var logsumexp")
 _POINTWISE = names("pow square abs sqrt exp log neg clamp float add mul div rsub")
+_TURNS = names("T t mT transpose permute")
+_ADDS_AXIS = names("unsqueeze getitem view reshape")
+_READS_TABLE = names("min max amin amax softmax log_softmax logsumexp topk sort diag diagonal triu tril trace")
+_TAKES_TABLE = names("getitem gather matmul mm bmm einsum linear cross_entropy cat stack linalg_solve linalg_cholesky")
 _MATCH = "Give both the same shape first, for example with `.squeeze(-1)`, `.flatten(1)` or `.view_as(other)`."
 
 
 def _one_operand_back(run: Run, value: Value) -> Iterator[Call]:
     while (call := run.maker(value)) and call.inputs:
         yield call
-        if call.name not in _POINTWISE | {"T", "t", "transpose", "permute"} or len(call.inputs) > 1:
+        if call.name not in _POINTWISE | _TURNS or len(call.inputs) > 1:
             return
         value = run.inputs(call)[0]
 
 
 def _given_an_axis(run: Run, value: Value) -> bool:
-    """`x[:, None]` and `unsqueeze` are how people ask for all pairs."""
+    """`x[:, None]`, `unsqueeze`, `view(-1, 1)` and `.T` are how people ask for all pairs."""
     return any(
-        call.name == "unsqueeze"
-        or (call.name == "getitem" and len(run.outputs(call)[0].shape) > len(run.inputs(call)[0].shape))
+        call.name in _TURNS
+        or (call.name in _ADDS_AXIS and len(run.outputs(call)[0].shape) > len(run.inputs(call)[0].shape))
         for call in _one_operand_back(run, value)
     )
 
 
-def _meets_a_table(run: Run, result: Value) -> bool:
-    """Whether the table of pairs is used as one: reduced along one axis only, or combined with a real table."""
-    for _ in range(4):
-        user = next(iter(run.onward(result)), None)
+def _is_real_table(run: Run, value: Value) -> bool:
+    """Whether it has this shape in its own right, and not by another broadcast of the same two sides."""
+    alike = run.ancestors([value], lambda one: one.shape == value.shape)
+    makers = (run.maker(one) for one in alike if one.shape == value.shape)
+    return not any(call and len(stretched(run.record, call)) > 1 for call in makers)
+
+
+def _used_as_table(run: Run, table: Value) -> bool:
+    """Whether the pairs are searched, picked from or combined with a real table, rather than only added up."""
+    for _ in range(8):
+        user = next(iter(run.onward(table)), None)
         if user is None or not user.outputs:
             return False
-        others = [
-            run.maker(run.origin(one, _POINTWISE))
-            for one in run.inputs(user)
-            if one is not result and one.shape == result.shape
-        ]
-        if any(other is None or not stretched(run.record, other) for other in others):
+        others = [one for one in run.inputs(user) if one is not table and one.shape == table.shape]
+        if (user.name in _READS_TABLE and len(user.inputs) == 1) or user.name in _TAKES_TABLE:
             return True
-        result = run.outputs(user)[0]
+        if any(_is_real_table(run, other) for other in others):
+            return True
+        if run.outputs(user)[0].shape != table.shape:
+            return False
+        table = run.outputs(user)[0]
     return False
 
 
@@ -59,6 +72,12 @@ def _averaged_error(run: Run, call: Call) -> bool:
         and user.name in ("pow", "square", "abs")
         and user.outputs[0] in run.terms
     )
+
+
+def _pairs_cancel(run: Run) -> bool:
+    """Over all pairs, weights that average to zero leave no gradient at all."""
+    noise = any(len(residue.leaves) == len(residue.flow.peaks) for residue in residues(run))
+    return noise or any(silence.kind == "constant" and silence.total for silence in silences(run))
 
 
 def _finding(run: Run, call: Call, sure: object, title: str, what: str, repair: str, faint: bool = False) -> Finding:
@@ -73,17 +92,18 @@ def _all_pairs(run: Run, call: Call, grown: list[Value]) -> Finding | None:
     first, second = grown[:2]
     same_data = run.origin(first).tensor == run.origin(second).tensor
     in_loss, asked = call.name in ELEMENTWISE_LOSSES, [_given_an_axis(run, one) for one in (first, second)]
-    matched = first.data.numel() == second.data.numel() and len(first.shape) != len(second.shape)
+    matched = first.data.numel() == second.data.numel()
     if (
         same_data
         or all(asked)
         or not (in_loss or matched)
-        or (not in_loss and _meets_a_table(run, run.outputs(call)[0]))
+        or (not in_loss and _used_as_table(run, run.outputs(call)[0]))
     ):
         return None
     if any(asked) and not in_loss and not _averaged_error(run, call) and call.outputs[0] not in run.terms:
         return None
     sure = in_loss or (_averaged_error(run, call) and not any(asked) and first.requires_grad != second.requires_grad)
+    sure = sure or _pairs_cancel(run)
     what = (
         "The two shapes differ, so torch stretches both and pairs every entry of one with entries of the other that "
         "belong to other samples. No error is raised, but the loss and its gradient are those of another problem."
@@ -103,7 +123,8 @@ def _wrong_axis(run: Run, call: Call, small: Value) -> Finding | None:
     if not isinstance(dim, int) or dim % len(other.shape) == 0 or _is_symmetric(other.data):
         return None
     what = (
-        f"{words.sentence(words.operation(reduction))} dropped dimension {dim}, and broadcasting lines shapes up from the right. "
+        f"{words.sentence(words.operation(reduction))} dropped dimension {dim}, and "
+        "broadcasting lines shapes up from the right. "
         "The sizes happen to fit, so each row's number is applied to a column instead."
     )
     return _finding(
@@ -141,16 +162,16 @@ def _one_sided(run: Run, call: Call, small: Value) -> Finding | None:
 
 
 def find(run: Run) -> Iterator[Finding]:
-    found = []
+    found: list[Finding] = []
+    spoilt: set[int] = set()  # what follows from a reported broadcast has odd shapes too
     for call in run.calls_to_loss():
-        grown = [run.values[index] for index in stretched(run.record, call)]
-        if (
-            len(grown) > 1
-            and (finding := _all_pairs(run, call, grown))
-            or len(grown) == 1
-            and (finding := _one_sided(run, call, grown[0]))
-        ):
-            found.append(finding)
+        if spoilt.intersection(call.inputs):
+            spoilt.update(call.outputs)
+        elif grown := [run.values[index] for index in stretched(run.record, call)]:
+            finding = _all_pairs(run, call, grown) if grown[1:] else _one_sided(run, call, grown[0])
+            if finding:
+                found.append(finding)
+                spoilt.update(call.outputs if finding.level == "problem" or grown[1:] else ())
     yield from found
     if run.failed and run.raised(_NOT_SCALAR) and not found:
         loss = run.inputs(run.failed)[0]
@@ -168,4 +189,6 @@ def find(run: Run) -> Iterator[Finding]:
         )
 
 
-RULE = Rule("broadcast", "03_sum_of_gradients", 2, "accidental broadcasts", find, (_NOT_SCALAR,))
+RULE = Rule(
+    "broadcast", "03_sum_of_gradients", 2, "accidental broadcasts", find, (_NOT_SCALAR,), leads_to=("constant-output",)
+)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from whygrad.autograd.copies import Copies
-from whygrad.autograd.frames import note_assignments
 from whygrad.autograd.record import Backward, Source, Value
+from whygrad.autograd.recording.copies import Copies
+from whygrad.autograd.recording.frames import note_assignments
 from whygrad.diagnosis import words
 from whygrad.diagnosis.finding import Finding, Rule, level
 from whygrad.diagnosis.run import Run
@@ -43,20 +43,29 @@ def _from_before(run: Run, node: int) -> Finding:
 
 def _twice(run: Run, first: Backward, second: Backward, node: int) -> Finding:
     earlier, later = run.calls[first.call], run.calls[second.call]
-    made = run.record.nodes[node].call
     behind = run.nodes_behind(run.values[root].node for root in second.roots) & {step.node for step in first.steps}
     shared = [value for value in run.values if value.node in behind and not value.is_leaf and value.name]
+    again = (
+        "the backward on the function's result" if second.automatic else f"the backward at {words.place(later.source)}"
+    )
+    again = "the next turn of the loop" if earlier.source == later.source else again
     evidence = [
-        f"the backward at {words.place(earlier.source)} freed `{run.record.nodes[node].name}`, of {words.located(None if made is None else run.calls[made])}",
-        "the backward "
-        + ("on the function's result" if second.automatic else f"at {words.place(later.source)}")
-        + " needs it again",
+        (
+            f"the backward at {words.place(earlier.source)} freed `{run.record.nodes[node].name}`, of "
+            f"{words.located(run.maker_of_node(node))}"
+        ),
+        f"{again} needs it again",
         *(f"both go through {words.named(run.record, value)}" for value in shared[-1:]),
     ]
-    repair = "If the first loss should not train the shared part, give it `.detach()` of that part. Otherwise add the losses and call backward once, or pass `retain_graph=True` the first time."
-    own_loss = second.automatic and set(second.roots) <= set(first.roots)
+    repair = (
+        "If the first loss should not train the shared part, give it `.detach()` of that part. Otherwise add the "
+        "losses and call backward once, or pass `retain_graph=True` the first time."
+    )
+    own_loss = second.automatic and first.accumulates and set(second.roots) <= set(first.roots)
     if own_loss:
         repair = "`diagnose` calls backward on what the function returns. Leave out your own call, or return nothing."
+    elif not first.accumulates:
+        repair = "Pass `retain_graph=True` to `autograd.grad`: it frees the graph just as `backward` does."
     elif earlier.source == later.source:
         repair = "Each turn of the loop reuses a part of the last turn's graph. " + _CARRIED
     what = f"{_WHY} A later backward shares a part of that graph, and finds them gone."
@@ -81,4 +90,12 @@ def find(run: Run) -> Iterator[Finding]:
     yield _twice(run, first, second, node) if first else _from_before(run, node)
 
 
-RULE = Rule("freed-graph", "08_graph_lifetime", 5, "freed graphs", find, (_SECOND_TIME,))
+RULE = Rule(
+    "freed-graph",
+    "08_graph_lifetime",
+    5,
+    "freed graphs",
+    find,
+    (_SECOND_TIME,),
+    leads_to=("non-leaf", "constant-output", "stale-grad"),
+)

@@ -2,10 +2,19 @@
 
 from collections.abc import Iterator
 
+from whygrad.autograd.kinds import names
 from whygrad.diagnosis import words
-from whygrad.diagnosis.cuts import Cut, consequence, cut_evidence, cuts, landings, serves_as_constant, serves_as_target
 from whygrad.diagnosis.finding import Finding, Rule, level
 from whygrad.diagnosis.run import NO_GRAPH, NONE_GRAD, NOT_IN_GRAPH, Run
+from whygrad.diagnosis.symptoms.cuts import (
+    Cut,
+    consequence,
+    cut_evidence,
+    cuts,
+    landings,
+    serves_as_constant,
+    serves_as_target,
+)
 
 _REFUSALS = (
     "Can't call numpy() on Tensor that requires grad",
@@ -22,6 +31,10 @@ _HOW = {
     "Parameter": (
         "`nn.Parameter` makes a new leaf: the gradient stops there, and does not go on to what it was computed from.",
         "Use the computed tensor directly, for example with `F.linear(x, weight)`.",
+    ),
+    "set_data": (
+        "Assigning `.data` hands over the numbers, and not the graph that made them.",
+        "Use the computed tensor directly, for example with `F.linear(x, weight)` or `torch.func.functional_call`.",
     ),
     "CheckpointFunction": (
         "A reentrant checkpoint builds a graph only if one of its arguments requires a gradient, and none does here.",
@@ -48,6 +61,11 @@ def _how(run: Run, cut: Cut) -> tuple[str, str]:
         return "The numbers leave torch and come back, and torch cannot differentiate what happens outside.", _STAY
     if cut.call.routine in _HOW:
         return _HOW[cut.call.routine]
+    if not cut.call.grad_enabled and _ends_a_step(run, cut):
+        return (
+            "This update makes a new tensor while gradients are off, so the new one does not ask for a gradient.",
+            "Update the leaf itself, as in `w -= rate * w.grad`, or call `.requires_grad_()` on the new tensor.",
+        )
     if not cut.call.grad_enabled:
         return (
             "This line runs with gradients turned off (`no_grad` or `inference_mode`), so torch records nothing of it.",
@@ -55,6 +73,11 @@ def _how(run: Run, cut: Cut) -> tuple[str, str]:
         )
     if name in _HOW:
         return _HOW[name]
+    if cut.call.written and cut.call.grad_enabled:
+        return (
+            "This writes the numbers into another tensor's memory, and that tensor does not get their graph.",
+            "Use the computed tensor itself, or assign it without `.data`.",
+        )
     if cut.call.custom:
         return (
             f"`{name}` gives a gradient only to the tensors that are passed to `apply` as arguments of their own.",
@@ -64,13 +87,34 @@ def _how(run: Run, cut: Cut) -> tuple[str, str]:
     return f"{operation} keeps the numbers and drops their graph.", repair
 
 
+def _keeps_state(run: Run, cut: Cut) -> bool:
+    """Whether it goes into a module's buffer, as running statistics and spectral norm's vectors do."""
+    nearby = run.calls[cut.call.index : cut.call.index + 4]
+    return any(run.values[index].role == "buffer" for call in nearby for index in call.written)
+
+
+def _ends_a_step(run: Run, cut: Cut) -> bool:
+    """As in `(x + 0.1 * x.grad.sign()).detach()`, which is a new start."""
+    call = cut.call if not cut.call.grad_enabled else run.maker(run.origin(cut.before[0], names("clamp clip min max")))
+    nearby = [*([call] if call else ()), *(run.onward(cut.after) if cut.after else ())]
+    return any(run.is_step(value) for one in nearby if one.name in ("add", "sub") for value in run.inputs(one))
+
+
 def _is_routine(run: Run, cut: Cut) -> bool:
     """A stop that is almost always meant: a target, a weight, a shift, or a tensor from another backward pass."""
     if cut.kind == "escape":
         return False
+    if _keeps_state(run, cut) or _ends_a_step(run, cut):
+        return True
+    if cut.before[0].is_leaf and any(
+        call.name == "autograd.grad" for call in run.users(run.states[cut.before[0].tensor][0])
+    ):
+        return True  # it asked for a gradient only to be given that one
+    if all(call.name == "alias" for call in landings(run, cut)) and cut.kind == "stop":  # only written through
+        return True
     elsewhere = len(run.flows) > 1 and any(value.node in run.reached for value in cut.before)
     if cut.kind == "stop":
-        return elsewhere or (cut.call.name != "data" and serves_as_constant(run, cut)) or not landings(run, cut)
+        return elsewhere or (cut.call.name != "data" and serves_as_constant(run, cut))
     return elsewhere or serves_as_target(run, cut)
 
 

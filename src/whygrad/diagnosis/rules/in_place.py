@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import torch
 
+from whygrad.autograd.kinds import names
 from whygrad.autograd.record import Call, Value
 from whygrad.autograd.replay import kept_for_backward
 from whygrad.diagnosis import words
@@ -18,6 +19,7 @@ _REFUSALS = (
     "functions with out=",
     "moved into the graph interior",
 )
+_COUNT_AS_WRITES = names("set_data squeeze_ unsqueeze_ t_ transpose_")
 _OUT_OF_PLACE = "Make a new tensor instead: `x = x + y` for `x += y`, `inplace=False`, or `.clone()` it before writing."
 
 
@@ -25,7 +27,7 @@ def _writes(run: Run) -> dict[int, list[tuple[Call, Value]]]:
     """By memory: each call that wrote to it, and the value that it overwrote."""
     writes: dict[int, list[tuple[Call, Value]]] = {}
     for call in run.calls:
-        for index in call.inputs[:1] if call.name == "set_data" else call.written:
+        for index in call.inputs[:1] if call.name in _COUNT_AS_WRITES else call.written:
             writes.setdefault(run.values[index].storage, []).append((call, run.values[index]))
     return writes
 
@@ -49,13 +51,16 @@ def _overwritten(
 
 def _finding(run: Run, write: Call, value: Value, user: Call, outcome: str) -> Finding:
     who = words.named(run.record, value)
-    is_step = write.optimizer or run.origin(value).tensor in run.learners
+    is_step = write.optimizer or (run.origin(value).tensor in run.learners and write.module is None)
     repair = (
         "Run every backward that needs the old weights before you update them, or compute that loss after the update."
         if is_step
         else _OUT_OF_PLACE
     )
-    what = f"{words.sentence(words.operation(user))} kept it to compute its derivative later, and this line changed it before backward came. {outcome}"
+    what = (
+        f"{words.sentence(words.operation(user))} kept it to compute its derivative later, and this "
+        f"line changed it before backward came. {outcome}"
+    )
     evidence = (
         f"{words.located(user)} saved {who}, of shape {words.shape(value)}",
         f"{words.located(write)} then wrote to the same memory",
@@ -74,7 +79,7 @@ def _finding(run: Run, write: Call, value: Value, user: Call, outcome: str) -> F
 def _caught(run: Run) -> Finding:
     backward = run.record.backwards[-1]
     node = run.record.nodes[backward.failed_node or 0]
-    user = None if node.call is None else run.calls[node.call]
+    user = run.maker_of_node(node.index)
     found = _overwritten(run, user, backward.call, _writes(run)) if user else []
     if user and found:
         return _finding(run, *found[0], user, "torch noticed, and stopped.")
@@ -113,7 +118,12 @@ def _unnoticed(run: Run) -> Iterator[Finding]:
 def _hides(run: Run, write: Call, old: Value) -> bool:
     maker = run.maker(run.origin(run.values[old.tensor]))
     through_data = write.name == "set_data" or (maker is not None and maker.name == "data")
-    return through_data and bool(write.outputs) and not torch.equal(old.data, run.outputs(write)[0].data)
+    return (
+        through_data
+        and not write.routine
+        and bool(write.outputs)
+        and not torch.equal(old.data, run.outputs(write)[0].data)
+    )
 
 
 def _refused(run: Run, call: Call) -> Finding:
@@ -121,8 +131,14 @@ def _refused(run: Run, call: Call) -> Finding:
     base, who = run.origin(target), words.named(run.record, run.origin(target))
     if base.is_leaf and base.requires_grad:
         title = f"{who} is a leaf, and cannot be changed in place"
-        what = "Its gradient is about the value that it has now, so torch refuses to let a recorded operation overwrite it."
-        repair = "To update or initialise it, do so under `with torch.no_grad():`. Otherwise make a new tensor, as in `y = x + step`."
+        what = (
+            "Its gradient is about the value that it has now, so torch refuses to let a "
+            "recorded operation overwrite it."
+        )
+        repair = (
+            "To update or initialise it, do so under `with torch.no_grad():`. Otherwise make a "
+            "new tensor, as in `y = x + step`."
+        )
     else:
         title, repair = f"{words.operation(call)} cannot write in place here", _OUT_OF_PLACE
         what = "torch cannot keep the graph right through a write to this tensor, so it refuses."

@@ -11,9 +11,13 @@ from whygrad.diagnosis.finding import Finding, Rule, level
 from whygrad.diagnosis.run import LOSSES, REARRANGES, Run
 from whygrad.diagnosis.sizes import is_discrete, peak
 
-_LOOKED_THROUGH = REARRANGES | names("dropout cat stack")
+_LOOKED_THROUGH = REARRANGES | names(
+    "dropout cat stack interpolate clamp mean amax avg_pool1d avg_pool2d adaptive_avg_pool1d adaptive_avg_pool2d "
+    "max_pool1d max_pool2d"
+)
 _WANTS_LOGITS = names(
-    "cross_entropy binary_cross_entropy_with_logits multilabel_soft_margin_loss log_softmax softmax gumbel_softmax logsumexp"
+    "cross_entropy binary_cross_entropy_with_logits multilabel_soft_margin_loss "
+    "log_softmax softmax gumbel_softmax logsumexp"
 )
 _WANTS_SIGNS = {"soft_margin_loss": 1, "hinge_embedding_loss": 1, "margin_ranking_loss": 2, "cosine_embedding_loss": 2}
 # What is wrong, in a title; the evidence; the repair; and whether that is sure.
@@ -48,9 +52,16 @@ def _logits_wanted(run: Run, call: Call, given: Value) -> Iterator[Misuse]:
         sure = is_loss and (squash.name == "softmax" or call.name != "cross_entropy")
         yield (
             "probabilities where it expects raw scores",
-            f"its input comes from {words.located(squash)}, and it applies its own",
+            f"its input comes from {words.located(squash)}, but it squashes the scores itself",
             f"Leave out the {words.operation(squash)} and pass the scores as they are.",
             sure,
+        )
+    elif is_loss and (maker := run.maker(run.origin(given))) and maker.name == "log_sigmoid":
+        yield (
+            "log-probabilities where it expects raw scores",
+            f"its input comes from {words.located(maker)}, but it squashes the scores itself",
+            "Pass the scores as they are.",
+            call.name != "cross_entropy",
         )
     elif call.name == "cross_entropy" and _is_probabilities(run, given):
         yield (
@@ -59,6 +70,20 @@ def _logits_wanted(run: Run, call: Call, given: Value) -> Iterator[Misuse]:
             "Pass the raw scores, or the logarithm of these.",
             False,
         )
+
+    elif is_loss and _stays_a_probability(run, given):
+        why = "replayed with much larger weights, its input still lies between 0 and 1"
+        yield "probabilities where it expects raw scores", why, "Pass the scores from before they are squashed.", False
+
+
+def _stays_a_probability(run: Run, value: Value) -> bool:
+    def is_share(data: torch.Tensor | None) -> bool:
+        return data is not None and data.numel() > 3 and bool(0 <= data.min() < data.max() <= 1)
+
+    if not value.requires_grad or not run.finished_flows or not is_share(value.data):
+        return False
+    replayed = run.finished_flows[0].enlarged
+    return replayed is not None and is_share(replayed.values.get(value.index))
 
 
 def _log_probabilities_wanted(run: Run, call: Call, given: Value) -> Iterator[Misuse]:
@@ -83,6 +108,33 @@ def _log_probabilities_wanted(run: Run, call: Call, given: Value) -> Iterator[Mi
                 repair,
                 True,
             )
+
+    elif call.name == "nll_loss" and data.dim() > 1 and not _sums_to_one(data.exp()) and not _after_a_log(run, given):
+        yield "raw scores where it expects log-probabilities", "their exponentials do not sum to 1", repair, False
+    elif call.name == "kl_div" and not call.kwargs.get("log_target") and data.shape == run.inputs(call)[1].shape:
+        ours, theirs = (_normalised_dims(one) for one in (data.exp(), run.inputs(call)[1].data))
+        if ours and theirs and not ours & theirs:
+            why = (
+                f"its probabilities sum to 1 along dimension {min(ours)}, and the target's "
+                f"along dimension {min(theirs)}"
+            )
+            yield "two distributions over different dimensions", why, "Use the same `dim` for both.", True
+
+
+def _normalised_dims(data: torch.Tensor) -> set[int]:
+    return {dim for dim in range(data.dim()) if _sums_to_one(data, range(dim, dim + 1))}
+
+
+def _after_a_log(run: Run, value: Value) -> bool:
+    makers = map(run.maker, run.ancestors([value]))
+    return not run.maker(value) or any(call and ("log" in call.name or call.name == "softplus") for call in makers)
+
+
+def _squashed_twice(run: Run, given: Value) -> Iterator[Misuse]:
+    outer = _squash_behind(run, given)
+    if outer and (inner := _squash_behind(run, run.inputs(outer)[0])):
+        why = f"{words.located(outer)} is applied to the result of {words.located(inner)}"
+        yield "probabilities that were squashed twice", why, "Leave out one of the two.", True
 
 
 def _target_of(run: Run, call: Call, given: Value, target: Value) -> Iterator[Misuse]:
@@ -121,14 +173,22 @@ def _target_of(run: Run, call: Call, given: Value, target: Value) -> Iterator[Mi
         )
 
 
+def _only_picks(run: Run, call: Call) -> bool:
+    """`nll_loss` is also a handy way to take each row's entry at its label, for a loss written by hand."""
+    normalised_apart = any(user.name in ("logsumexp", "exp") for user in run.onward(run.inputs(call)[0]))
+    return normalised_apart or call.outputs[0] not in run.terms
+
+
 def _misuses(run: Run, call: Call) -> Iterator[Misuse]:
     given = run.inputs(call)[0]
     if not given.data.numel():
         return
     if call.name in _WANTS_LOGITS:
         yield from _logits_wanted(run, call, given)
-    if call.name in ("nll_loss", "kl_div", "ctc_loss"):
+    if call.name in ("kl_div", "ctc_loss") or (call.name == "nll_loss" and not _only_picks(run, call)):
         yield from _log_probabilities_wanted(run, call, given)
+    if call.name == "binary_cross_entropy":
+        yield from _squashed_twice(run, given)
     if call.name in ("kl_div", "cross_entropy", "binary_cross_entropy", "binary_cross_entropy_with_logits"):
         yield from _target_of(run, call, given, run.inputs(call)[1])
     if call.name in _WANTS_SIGNS and not (signs := run.inputs(call)[_WANTS_SIGNS[call.name]]).data.all():
@@ -153,8 +213,18 @@ def find(run: Run) -> Iterator[Finding]:
         for what, why, repair, sure in _misuses(run, call):
             title = words.sentence(f"{words.operation(call)} was given {what}")
             evidence = (f"its input is {words.shown(run.record, run.inputs(call)[0])}", why)
-            explanation = f"{words.sentence(words.operation(call))} takes the kind of its arguments on trust. It raises no error, but the loss is not the one that you meant, and neither is its gradient."
+            explanation = (
+                f"{words.sentence(words.operation(call))} takes the kind of its arguments on trust. It raises no "
+                "error, but the loss is not the one that you meant, and neither is its gradient."
+            )
             yield Finding("loss-misuse", level(sure), call.source, title, explanation, evidence, repair)
 
 
-RULE = Rule("loss-misuse", "05_kl_div_target", 1, "wrong arguments to losses", find)
+RULE = Rule(
+    "loss-misuse",
+    "05_kl_div_target",
+    1,
+    "wrong arguments to losses",
+    find,
+    leads_to=("singular-point", "rounding-noise", "saturated"),
+)

@@ -2,10 +2,23 @@
 
 from collections.abc import Iterator
 
+from whygrad.autograd.record import Call, Value
 from whygrad.diagnosis import words
-from whygrad.diagnosis.blowups import blowup, blowup_evidence
-from whygrad.diagnosis.finding import Finding, Rule
+from whygrad.diagnosis.finding import Finding, Rule, level
 from whygrad.diagnosis.run import Run
+from whygrad.diagnosis.sizes import finite
+from whygrad.diagnosis.symptoms.blowups import blowup, blowup_evidence
+
+
+def _first_with_graph(run: Run, value: Value) -> Call | None:
+    """The first call in which a NaN from the data meets something that learns."""
+    carriers = {value.index}
+    for call in run.calls_to_loss():
+        if carriers.intersection(call.inputs):
+            if any(one.requires_grad for one in run.outputs(call)):
+                return call
+            carriers.update(one.index for one in run.outputs(call) if not finite(one.data))
+    return None
 
 
 def find(run: Run) -> Iterator[Finding]:
@@ -20,18 +33,25 @@ def find(run: Run) -> Iterator[Finding]:
             "local derivative. Zero times inf or NaN is NaN."
         )
         evidence = (*evidence[:-1], f"the mask is applied by {words.located(found.mask)}", evidence[-1])
-        repair = "Mask the input, not only the result: `safe = torch.where(mask, x, 1.0)`, and compute the branch from `safe`."
-        if found.value and not run.parents(found.value):
+        repair = (
+            "Mask the input, not only the result: `safe = torch.where(mask, x, 1.0)`, and "
+            "compute the branch from `safe`."
+        )
+        if found.value and (not run.parents(found.value) or (call and call.name == "setitem")):
             evidence = (f"from the start, {words.shown(run.record, found.value)}", *evidence[-2:])
-            call = next(iter(run.onward(found.value)), call)
+            call = _first_with_graph(run, found.value) or call
     else:
         title = "Masking with -inf gives NaN"
         what = (
             "A masked entry is -inf. That is safe only inside a softmax whose row keeps at least one entry: a row "
-            "that is all masked is 0 / 0, and zero times -inf is NaN too. Dropping those results later does not help backward."
+            "that is all masked is 0 / 0, and zero times -inf is NaN too. Dropping those "
+            "results later does not help backward."
         )
-        repair = "Leave one entry of every row unmasked, or mask with a large finite number such as `torch.finfo(x.dtype).min`."
-    yield Finding("masked-nan", "problem", call and call.source, title, what, evidence, repair)
+        repair = (
+            "Leave one entry of every row unmasked, or mask with a large finite number such "
+            "as `torch.finfo(x.dtype).min`."
+        )
+    yield Finding("masked-nan", level(not found.flow.is_finite), call and call.source, title, what, evidence, repair)
 
 
 RULE = Rule("masked-nan", "07_nan_gradients", 7, "NaN from masked branches", find, explains_nan=True)

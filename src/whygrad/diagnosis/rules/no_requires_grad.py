@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from whygrad.autograd.kinds import names
 from whygrad.autograd.record import Call, Value
 from whygrad.diagnosis import words
-from whygrad.diagnosis.escapes import escapes
 from whygrad.diagnosis.finding import Finding, Rule, level
-from whygrad.diagnosis.run import NO_GRAPH, NONE_GRAD, Run
-from whygrad.diagnosis.sizes import is_discrete
+from whygrad.diagnosis.run import ASKS_FOR_GRADIENT, NO_GRAPH, NONE_GRAD, Run
+from whygrad.diagnosis.sizes import finite, is_discrete
+from whygrad.diagnosis.symptoms.escapes import escapes
 
 _CANNOT_ASK = "differentiated Tensors does not require grad"
 _ASK = "Call `.requires_grad_()` on it before the forward pass. Inside a module, wrap it in `nn.Parameter`."
@@ -33,12 +32,14 @@ def _finding(
 
 def _never_asked(run: Run) -> list[Value]:
     """Tensors whose gradient the code plainly expects."""
-    expected = [run.inputs(call)[0] for call in run.calls if call.name == "grad" and not call.outputs]
+    start = min((backward.call for backward in run.record.backwards), default=len(run.calls))
+    expected = [run.inputs(call)[0] for call in run.calls[start:] if call.name == "grad" and not call.outputs]
+    expected += [run.unwatchable] if run.unwatchable and not run.parents(run.unwatchable) else []
     expected = [value for value in expected if value.role != "parameter" and value.index in run.feeding]
     if run.failed and run.raised(_CANNOT_ASK):
         expected += run.inputs(run.failed)[len(run.record.backwards[-1].roots) :][:1]
     late = [run.states[first][0] for first in run.starved]  # asked only after it had been used
-    expected += [value for value in late if value.index in run.feeding]
+    expected += [value for value in late if any(call.name not in ASKS_FOR_GRADIENT for call in run.onward(value))]
     return [value for value in expected if not value.requires_grad and value.index not in run.moving]
 
 
@@ -60,7 +61,7 @@ def find(run: Run) -> Iterator[Finding]:
         title = f"{words.listed(run.record, frozen)} {'is' if count == 1 else 'are'} frozen"
         what = "A frozen parameter takes part in the forward pass but gets no gradient, so it will never change. "
         what += "Nothing else here can learn." if dead else "That is right if you froze it on purpose."
-        if dead or not thawed:
+        if dead or (not thawed and any(call.grad_enabled for value in frozen for call in run.onward(value))):
             yield _finding(
                 run,
                 frozen,
@@ -80,7 +81,7 @@ def find(run: Run) -> Iterator[Finding]:
             what,
             "Find the tensor that should learn. " + _ASK,
         )
-    elif loose := [value for value in idle if value.role == "attribute" and _scales_layer(run, value)]:
+    elif loose := [value for value in idle if _acts_as_weight(run, value)]:
         title = f"{words.listed(run.record, loose)} is a plain tensor, not a parameter"
         yield _finding(
             run,
@@ -93,10 +94,14 @@ def find(run: Run) -> Iterator[Finding]:
         )
 
 
-def _scales_layer(run: Run, value: Value) -> bool:
-    weighs = names("mul matmul mm linear conv1d conv2d einsum exp sigmoid softmax")
-    is_mask = bool(((value.data == 0) | (value.data == 1)).all()) and 0 < value.data.sum() < value.data.numel()
-    return not is_mask and any(call.module is not None and call.name in weighs for call in run.onward(value))
+def _acts_as_weight(run: Run, value: Value) -> bool:
+    if value.role in ("attribute", "argument") and not value.data.any():
+        # Adding zeros has a point only if they are going to change.
+        return all(call.name in ("add", "linear") for call in run.onward(value)) and run.is_bias(value)
+    if value.role != "attribute":
+        return False
+    is_mask = bool(((value.data == 0) | (value.data == 1)).all()) and value.data.sum() < value.data.numel()
+    return not is_mask and finite(value.data) and any(call.module is not None for call in run.onward(value))
 
 
 RULE = Rule("no-requires-grad", "01_leaves", 17, "frozen tensors", find, (*NO_GRAPH, NONE_GRAD))

@@ -10,7 +10,8 @@ from whygrad.diagnosis.run import NONE_GRAD, Run
 _REFUSALS = ("can't optimize a non-leaf", "only change requires_grad flags of leaf", "created explicitly by the user")
 _WHY = "Backward passes through such a tensor, but fills `.grad` only on leaves, the tensors that you made yourself."
 _MAKE_LEAF = (
-    "To train it, finish the arithmetic first and ask for the gradient last: `(torch.randn(3) * 0.01).requires_grad_()`. "
+    "To train it, finish the arithmetic first and ask for the gradient last: "
+    "`(torch.randn(3) * 0.01).requires_grad_()`. "
     "To only see its gradient, call `.retain_grad()` on it before backward."
 )
 
@@ -19,7 +20,10 @@ def _made_by(run: Run, value: Value) -> tuple[str, ...]:
     assert value.node is not None
     made = f", made by {words.located(run.maker(value))}" if value.call is not None else ""
     return (
-        f"{words.named(run.record, value)} has `is_leaf` False and the grad_fn `{run.record.nodes[value.node].name}`{made}",
+        (
+            f"{words.named(run.record, value)} has `is_leaf` False and the grad_fn "
+            f"`{run.record.nodes[value.node].name}`{made}"
+        ),
     )
 
 
@@ -42,10 +46,17 @@ def _read_grads(run: Run) -> Iterator[Finding]:
         what = f"Its `.grad` is read at {words.place(call.source)}, and is None: it is the result of an operation."
         if run.losses and not run.is_reached(value.tensor) and maker and maker.name == "getitem":
             whole = run.inputs(maker)[0].name or "x"
-            what += " Indexing makes a new tensor, and the loss never used this one, so even `retain_grad` gives it nothing."
+            what += (
+                " Indexing makes a new tensor, and the loss never used this one, so even "
+                "`retain_grad` gives it nothing."
+            )
             yield _finding(
                 run, value, True, what, repair=f"Index the gradient instead: `{whole}.grad[i]`, not `{whole}[i].grad`."
             )
+        elif maker and any(map(run.is_step, run.inputs(maker))):
+            what += " An update that makes a new tensor leaves the leaf behind."
+            repair = "Update the leaf itself: `w -= rate * w.grad`, under `with torch.no_grad():`."
+            yield _finding(run, value, True, what, repair=repair)
         else:
             yield _finding(run, value, True, what, call.source if maker and maker.module else None)
 
@@ -72,11 +83,11 @@ def _nameless_leaves(run: Run) -> Iterator[Finding]:
         while not value.name and len(onward := run.users(value)) == 1 and onward[0].outputs:
             value = run.outputs(onward[0])[0]
         made = run.maker(value)
-        if value.name and made and made.source == maker.source and not value.is_leaf and value not in run.losses:
-            if value.data.numel() == leaf.data.numel() and not run.states[value.tensor][-1].retains_grad:
-                yield _finding(
-                    run, value, False, "The gradient goes to the tensor that it was computed from, which has no name."
-                )
+        if not value.name or not made or made.source != maker.source or value.is_leaf or value in run.losses:
+            continue
+        if value.data.numel() == leaf.data.numel() and not run.states[value.tensor][-1].retains_grad:
+            what = "The gradient goes to the tensor that it was computed from, which has no name."
+            yield _finding(run, value, False, what)
 
 
 def find(run: Run) -> Iterator[Finding]:
@@ -89,4 +100,12 @@ def find(run: Run) -> Iterator[Finding]:
     yield from read or (*_given(run), *_nameless_leaves(run))
 
 
-RULE = Rule("non-leaf", "01_leaves", 4, "tensors that are not leaves", find, (*_REFUSALS, NONE_GRAD))
+RULE = Rule(
+    "non-leaf",
+    "01_leaves",
+    4,
+    "tensors that are not leaves",
+    find,
+    (*_REFUSALS, NONE_GRAD),
+    leads_to=("missing-create-graph", "stale-grad"),
+)

@@ -9,13 +9,16 @@ from whygrad.autograd.kinds import names
 from whygrad.autograd.record import Call, Source, Value
 from whygrad.diagnosis import words
 from whygrad.diagnosis.finding import Finding, Rule, level
-from whygrad.diagnosis.residues import Residue, hides_constant, residues
 from whygrad.diagnosis.run import Run
-from whygrad.diagnosis.silences import silence_evidence, silences
 from whygrad.diagnosis.sizes import finite, peak
+from whygrad.diagnosis.symptoms.residues import Residue, hides_constant, residues
+from whygrad.diagnosis.symptoms.silences import silence_evidence, silences
 
 _REMOVES_SHIFT = names("batch_norm instance_norm layer_norm group_norm softmax normalize")
 _ADDS = names("add_ sub_ addcdiv_ addcmul_")
+_EXPECTED_ZERO = (
+    "Nothing, if you expected zero: compare with a tolerance. Mind that Adam scales even this up to a full step."
+)
 
 
 def _remover(run: Run, call: Call | None) -> Call | None:
@@ -30,21 +33,28 @@ def _remover(run: Run, call: Call | None) -> Call | None:
 def _from_residue(run: Run, residue: Residue) -> Finding:
     gradient, who = residue.flow.gradients[residue.leaves[0].tensor], words.listed(run.record, residue.leaves)
     dtype = words.dtype_name(gradient)
-    evidence = [
-        f"in {dtype} its largest entry is {words.number(residue.size)}",
-        f"replayed in {'float32' if dtype == 'float64' else 'float64'} it is {words.number(residue.other_size)}, "
-        "and a real gradient would have stayed the same",
-    ]
+    evidence = [f"in {dtype} its largest entry is {words.number(residue.size)}"]
+    if residue.other_size is None:
+        evidence.append("from slightly different values it is over 10,000 times as large")
+    else:
+        evidence.append(
+            f"replayed in {'float32' if dtype == 'float64' else 'float64'} it is {words.number(residue.other_size)}, "
+            "and a real gradient would have stayed the same"
+        )
     call = residue.call
     what = "Nearly equal numbers cancel here, and what is left is their rounding error. "
-    if residue.everywhere:
+    if residue.other_size is None:
+        what = f"These values are as near to a point with zero gradient as {dtype} can get. What is left is the gap."
+        repair = _EXPECTED_ZERO
+    elif residue.everywhere:
         call = _remover(run, call) or call
         evidence.append("from other values the true gradient is zero too")
-        what += f"The loss does not depend on it at all{f', since {words.operation(call)} removes its effect' if call is not residue.call else ''}."
+        reason = "" if call is residue.call else f", since {words.operation(call)} removes its effect"
+        what += f"The loss does not depend on it at all{reason}."
         repair = "It does no harm, but it cannot learn. Leave it out, for example with `bias=False`."
     elif residue.other_size < 0.01 * residue.size or dtype == "float64":
         what += "The true gradient is zero at this point."
-        repair = "Nothing, if you expected zero: compare with a tolerance. Mind that Adam scales even this up to a full step."
+        repair = _EXPECTED_ZERO
     else:
         what += "The true gradient is lost in it."
         repair = "Rearrange the formula so that large numbers are not subtracted, or use a wider dtype here."
@@ -56,37 +66,34 @@ def _from_residue(run: Run, residue: Residue) -> Finding:
         what,
         tuple(evidence),
         repair,
+        residue.everywhere,
     )
 
 
 def _steps(run: Run) -> Iterator[tuple[Source | None, list[tuple[Value, Value, torch.Tensor]]]]:
     """Each update, with every parameter before it and after it, and what should have moved it."""
     for update in run.record.updates[:1]:
-        rows = zip(update.parameters, update.updated, update.grads, update.rates, strict=True)
-        yield (
-            update.source,
-            [
-                (run.values[old], run.values[new], grad)
-                for old, new, grad, rate in rows
-                if grad is not None and rate and old != new
-            ],
-        )
+        if any(later.rates > update.rates for later in run.record.updates if later.source == update.source):
+            continue  # a warm-up starts from a rate of next to nothing
+        pushes = zip(update.parameters, update.updated, update.grads, update.rates, strict=True)
+        due = [(old, new, grad) for old, new, grad, rate in pushes if grad is not None and rate and old != new]
+        yield update.source, [(run.values[old], run.values[new], grad) for old, new, grad in due]
     by_line: dict[Source | None, dict[int, tuple[Value, Value, torch.Tensor]]] = {}
     for call in run.calls:
-        if call.name in _ADDS and len(call.inputs) > 1 and call.written and call.kwargs.get("alpha") != 0:
-            old, change = run.inputs(call)[:2]
-            if (
-                run.origin(old, names("data detach")).tensor in run.learners
-                and old.is_leaf
-                and change.shape == old.shape
-            ):
-                by_line.setdefault(call.source, {}).setdefault(old.storage, (old, run.outputs(call)[0], change.data))
+        if len(call.inputs) < 2 or not call.outputs or call.kwargs.get("alpha") == 0:
+            continue
+        old, change = run.inputs(call)[:2]
+        adds = call.name in _ADDS or (call.name in ("add", "sub") and run.is_step(change))
+        learns = old.is_leaf and run.origin(old, names("data detach")).tensor in run.learners
+        if adds and learns and change.shape == old.shape:
+            by_line.setdefault(call.source, {}).setdefault(old.storage, (old, run.outputs(call)[0], change.data))
     yield from ((source, list(rows.values())) for source, rows in by_line.items())
 
 
 def _lost_updates(run: Run) -> Iterator[Finding]:
+    noise = {leaf.tensor for residue in residues(run) for leaf in residue.leaves}
     for source, all_rows in _steps(run):
-        rows = [row for row in all_rows if not row[2].is_sparse and finite(row[2])]
+        rows = [row for row in all_rows if not row[2].is_sparse and finite(row[2]) and row[0].tensor not in noise]
         wanted = [int((push != 0).sum()) for _, _, push in rows]
         lost = [int(((old.data == new.data) & (push != 0)).sum()) for old, new, push in rows]
         stuck = [row[0] for row, due, missed in zip(rows, wanted, lost, strict=True) if missed > 0.5 * due]
@@ -98,9 +105,15 @@ def _lost_updates(run: Run) -> Iterator[Finding]:
         who = words.listed(run.record, [run.origin(value, names("data detach")) for value in stuck])
         evidence = (
             f"{sum(lost):,} of the {sum(wanted):,} entries with a gradient did not change, in {who}",
-            f"near {words.number(peak(example.data))}, neighbouring {words.dtype_name(example.data)} numbers are up to {words.number(spacing)} apart",
+            (
+                f"near {words.number(peak(example.data))}, neighbouring {words.dtype_name(example.data)} "
+                f"numbers are up to {words.number(spacing)} apart"
+            ),
         )
-        what = "The step is less than half the gap to the next number of this dtype, so the sum rounds back to the old value."
+        what = (
+            "The step is less than half the gap to the next number of this dtype, so the "
+            "sum rounds back to the old value."
+        )
         repair = "Keep the parameters in a wider dtype (autocast keeps them in float32), or raise the learning rate."
         yield Finding(
             "rounding-noise",
@@ -118,12 +131,15 @@ def find(run: Run) -> Iterator[Finding]:
     redundant = [residue for residue in found if residue.everywhere]
     if redundant:
         leaves = tuple(leaf for residue in redundant for leaf in residue.leaves)
-        sizes = max(one.size for one in redundant), max(one.other_size for one in redundant)
+        sizes = max(one.size for one in redundant), max(one.other_size or 0 for one in redundant)
         yield _from_residue(run, replace(redundant[0], leaves=leaves, size=sizes[0], other_size=sizes[1]))
     yield from (_from_residue(run, residue) for residue in found if not residue.everywhere)
     for silence in silences(run):
         if silence.kind == "absorbed":
-            what = "Two numbers that differ were rounded to the same one, so their difference, and the gradient with it, is zero."
+            what = (
+                "Two numbers that differ were rounded to the same one, so their difference, and "
+                "the gradient with it, is zero."
+            )
             evidence = (*silence_evidence(run, silence), "replayed in float64, the gradient is not zero")
             title = f"The gradient of {words.listed(run.record, silence.leaves)} is rounded away"
             yield Finding(

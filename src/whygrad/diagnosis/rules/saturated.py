@@ -6,11 +6,16 @@ from collections.abc import Iterator
 from whygrad.diagnosis import words
 from whygrad.diagnosis.finding import Finding, Rule, level
 from whygrad.diagnosis.run import Run
-from whygrad.diagnosis.silences import Silence, gain, is_penalty, silence_evidence, silences
+from whygrad.diagnosis.symptoms.silences import Silence, gain, is_penalty, silence_evidence, silences
 
 _REPAIRS = {
-    "Relu": "Start with inputs on both sides of zero (check the bias and the learning rate), or use `leaky_relu` or `softplus`.",
-    "Sigmoid": "Bring its inputs near zero by scaling the data or the weights. Before a loss, use the `with_logits` form.",
+    "Relu": (
+        "Start with inputs on both sides of zero (check the bias and the learning rate), "
+        "or use `leaky_relu` or `softplus`."
+    ),
+    "Sigmoid": (
+        "Bring its inputs near zero by scaling the data or the weights. Before a loss, use the `with_logits` form."
+    ),
     "Tanh": "Bring its inputs near zero by scaling the data or the weights.",
     "Softmax": "Bring the scores closer together: scale them down, or raise the temperature.",
 }
@@ -30,12 +35,15 @@ def _finding(run: Run, silence: Silence) -> Finding | None:
     sure = silence.leaves and passed < 1e-5 and not content and not penalty and (several or silence.total)
     amount = "nothing" if passed == 0 or passed > 0.1 else f"only {words.number(passed)} of the gradient"
     what = f"Where a function is flat, its derivative is zero or nearly so, and backward lets {amount} through. "
-    what += (
-        "That is right for a margin or a limit that is already met."
-        if penalty or content
-        else "What comes before it cannot learn by this path."
+    if penalty:
+        what += "That is right for a margin or a limit that is already met."
+    else:
+        what += "What comes before it cannot learn by this path."
+        what += " The loss is near zero, so there may be nothing left to learn." if content else ""
+    title = (
+        f"{'Every' if passed < 1e-3 or passed > 0.1 else 'Nearly every'} value is on a "
+        f"flat part of {words.operation(call)}"
     )
-    title = f"{'Every' if passed < 1e-3 or passed > 0.1 else 'Nearly every'} value is on a flat part of {words.operation(call)}"
     faint = not silence.leaves or 1e-3 < passed < 0.1
     return Finding(
         "saturated",

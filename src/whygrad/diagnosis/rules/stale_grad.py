@@ -11,6 +11,7 @@ from whygrad.diagnosis.run import NONE_GRAD, Run
 from whygrad.diagnosis.sizes import peak
 
 _ADDS = "Backward adds to `.grad`; it never replaces it."
+_CLEARED = "The gradient is cleared before it is used"
 _CLEAR = (
     "Clear it before each backward: `optimizer.zero_grad()`, or `x.grad = None` for a tensor that no optimizer holds."
 )
@@ -48,6 +49,8 @@ def _piling_up(run: Run) -> Iterator[Finding]:
     last: dict[int, int] = {}  # by leaf: the call of the latest pass to reach it
     stepped = [update.calls.start for update in run.record.updates]
     for flow in (flow for flow in run.finished_flows if flow.backward.accumulates):
+        if last and flow.backward.automatic and run.values[flow.backward.roots[0]].data.numel() > 1:
+            break  # the function has done its own backward, and what it returns is no loss
         now = flow.backward.call
         held = [
             leaf
@@ -55,33 +58,48 @@ def _piling_up(run: Run) -> Iterator[Finding]:
             if leaf in flow.gradients and leaf in run.learners and peak(grad)
         ]
         # A network that is only passed through, as a GAN's critic is, may hold anything until its own turn.
-        held = [leaf for leaf in held if not run.record.updates or _used_next(run, leaf, now)]
+        held = [leaf for leaf in held if not run.record.updates or _used_next(run, flow, leaf)]
         if old := [leaf for leaf in held if leaf not in last]:
-            what = "The new gradient is added to one from before this run. That is right only if you are accumulating over several batches."
+            what = (
+                "The new gradient is added to one from before this run. That is right only if you "
+                "are accumulating over several batches."
+            )
             yield _left_over(run, flow, old, False, "`.grad` already holds an earlier gradient", what)
         again = [leaf for leaf in held if leaf in last]
         if used := [leaf for leaf in again if _moved(run, leaf, last[leaf], now)]:
             what = (
                 "A gradient that has already been used for an update is still there, so the next update uses it again."
             )
-            yield _left_over(
-                run, flow, used, not flow.backward.automatic, "The gradient is not cleared between steps", what
-            )
+            sure = any(_moved(run, leaf, now, len(run.calls)) for leaf in used)
+            yield _left_over(run, flow, used, sure, "The gradient is not cleared between steps", what)
         elif foreign := [leaf for leaf in again if any(last[leaf] < step < now for step in stepped)]:
-            what = "These still hold the gradient of a loss that was meant for another optimizer, and their own step will include it."
+            what = (
+                "These still hold the gradient of a loss that was meant for another optimizer, "
+                "and their own step will include it."
+            )
             yield _left_over(run, flow, foreign, False, "A gradient from another loss is left over", what)
         elif read := [leaf for leaf in again if not stepped and _read(run, leaf, last[leaf], now)]:
             what = "It is read after each backward, and each reading is the sum of all the passes so far."
             yield _left_over(run, flow, read, False, "The gradient is not cleared between passes", what)
+        elif again and stepped and any(_read(run, one, last[one], now) for one in last.keys() - run.optimized):
+            what = (
+                "The earlier backward was made for an input's gradient, but it filled these "
+                "too, and the step will include it."
+            )
+            yield _left_over(run, flow, again, False, "A gradient from another loss is left over", what)
         last |= dict.fromkeys(flow.gradients, now)
 
 
-def _used_next(run: Run, leaf: int, start: int) -> bool:
-    """Whether the gradient that a leaf has after this call goes into an update, or at least is not cleared."""
+def _used_next(run: Run, flow: Flow, leaf: int) -> bool:
+    """Whether the gradient that a leaf has after this pass goes into an update, or looks set to."""
+    start, end = flow.backward.call, len(run.calls)
     if leaf not in run.optimized:
-        return _read(run, leaf, start, len(run.calls))
-    clearing = _clearer(run, {leaf}, start, len(run.calls))
-    return clearing is None or _moved(run, leaf, start, clearing.index) is not None
+        return _read(run, leaf, start, end)
+    clearing = _clearer(run, {leaf}, start, end)
+    if _moved(run, leaf, start, clearing.index if clearing else end):
+        return True
+    for_others = any(not peak(flow.backward.held.get(one)) for one, size in flow.peaks.items() if size)
+    return clearing is None and not for_others
 
 
 def _clearer(run: Run, leaves: set[int], start: int, end: int) -> Call | None:
@@ -103,20 +121,20 @@ def _cleared_too_soon(run: Run) -> Iterator[Finding]:
         fed = [
             flow
             for flow in run.finished_flows
-            if flow.backward.accumulates and any(flow.peaks.get(one) for one in firsts)
+            if flow.backward.accumulates and any(one in flow.peaks for one in firsts)
         ]
         before = [flow for flow in fed if start <= flow.backward.call < now]
         clearing = _clearer(run, set(firsts), before[-1].backward.call, now) if before else None
         repair = "Keep the order: `zero_grad()`, then `backward()`, then `step()`."
         at_step = f"at the step ({words.place(update.source)}), every `.grad` is None or zero"
-        if clearing:
+        if clearing and any(before[-1].peaks.values()):
             evidence = (f"the backward at {words.place(before[-1].source)} filled `.grad`", at_step)
             what = "This line throws away what backward has just computed, so the optimizer has nothing to go by."
             yield Finding(
                 "stale-grad",
                 "problem",
                 clearing.source,
-                "The gradient is cleared before it is used",
+                _CLEARED,
                 what,
                 evidence,
                 repair,
@@ -128,8 +146,57 @@ def _cleared_too_soon(run: Run) -> Iterator[Finding]:
             )
 
 
+def _wasted(run: Run) -> Iterator[Finding]:
+    """All that a pass computed is cleared, with no look at it and no update from it."""
+    for flow in (flow for flow in run.finished_flows if flow.backward.accumulates and any(flow.peaks.values())):
+        start, leaves = flow.backward.call, flow.peaks.keys() & run.learners.keys()
+        clearing = _clearer(run, leaves, start, len(run.calls))
+        if clearing is None or any(
+            one.name == "grad" and one.source != clearing.source for one in run.calls[start : clearing.index]
+        ):
+            continue
+        updates = {leaf: _moved(run, leaf, start, len(run.calls)) for leaf in leaves}
+        ends = {leaf: update.index if update else len(run.calls) for leaf, update in updates.items()}
+        if all(_clearer(run, {leaf}, start, end) for leaf, end in ends.items()):
+            what = "This line throws away what a backward has computed, before any update has used it."
+            evidence = (
+                (
+                    f"the backward at {words.place(flow.source)} filled `.grad` of "
+                    f"{words.listed(run.record, flow.leaves(leaves))}"
+                ),
+            )
+            repair = "Clear it after the update. To accumulate over several batches, clear it once for all of them."
+            yield Finding(
+                "stale-grad", "note", clearing.source, _CLEARED, what, evidence, repair, not any(updates.values())
+            )
+            return
+
+
+def _read_when_empty(run: Run) -> Iterator[Finding]:
+    """A leaf's `.grad` is None when it is read, and only the order of the lines is to blame."""
+    passes = [backward.call for backward in run.record.backwards if backward.accumulates]
+    after = (call for call in run.calls[passes[-1] :] if call.name == "grad") if passes else ()
+    read = run.none_grad or next((call for call in after if not call.outputs and not call.routine), None)
+    if read is None or not (leaf := run.inputs(read)[0]).is_leaf or not leaf.requires_grad:
+        return
+    fed = [flow for flow in run.finished_flows if leaf.tensor in flow.peaks]
+    evidence = (f"`.grad` of {words.named(run.record, leaf)} is None at {words.place(read.source)}",)
+    if fed and (clearing := _clearer(run, {leaf.tensor}, fed[-1].backward.call, read.index)):
+        what, repair = (
+            "This line throws away what backward has computed.",
+            "Read the gradient first, and clear it afterwards.",
+        )
+        yield Finding("stale-grad", level(run.none_grad), clearing.source, _CLEARED, what, evidence, repair)
+    elif not passes:
+        what = "`.grad` is None until a `backward()` has filled it, and `autograd.grad` never does."
+        repair = "Call `backward()` first. To clear a gradient that may not be there yet, write `x.grad = None`."
+        yield Finding(
+            "stale-grad", "problem", read.source, "The gradient is used before any backward", what, evidence, repair
+        )
+
+
 def find(run: Run) -> Iterator[Finding]:
-    found = [*_cleared_too_soon(run), *_piling_up(run)]
+    found = [*_read_when_empty(run), *_cleared_too_soon(run), *_piling_up(run), *_wasted(run)]
     yield from sorted(found, key=lambda finding: finding.level != "problem")[:1]
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from whygrad.autograd.record import Call, Step
+from whygrad.autograd.record import Call, Step, Value
 from whygrad.diagnosis import words
-from whygrad.diagnosis.differences import Mismatch, compare, compare_second, line_of
 from whygrad.diagnosis.finding import Finding, Rule, level
 from whygrad.diagnosis.run import Run
+from whygrad.diagnosis.symptoms.differences import Mismatch, compare, compare_second, differs_from_rerun, line_of
 
 _REFUSALS = (
     "incorrect number of gradients",
@@ -28,9 +28,15 @@ def _finding(run: Run, call: Call, mismatch: Mismatch, latent: bool) -> Finding:
     who = words.named(run.record, mismatch.value)
     what = "torch trusts a custom backward and never compares it with the forward. "
     if mismatch.on_purpose:
-        what += f"This forward is {mismatch.on_purpose}, so the difference is right if you meant a straight-through or reversed gradient."
+        what += (
+            f"This forward is {mismatch.on_purpose}, so the difference is right if you meant a "
+            "straight-through or reversed gradient."
+        )
     elif latent:
-        what += "It happens to be right in this run, but not for other incoming gradients: it will be wrong once the result is scaled or used further."
+        what += (
+            "It happens to be right in this run, but not for other incoming gradients: it will be wrong "
+            "once the result is scaled or used further."
+        )
     else:
         what += "Everything before it in the graph gets a wrong gradient."
     evidence = (
@@ -53,41 +59,61 @@ def _finding(run: Run, call: Call, mismatch: Mismatch, latent: bool) -> Finding:
     )
 
 
+def _problem(run: Run, call: Call | None, title: str, what: str, evidence: tuple[str, ...], repair: str) -> Finding:
+    source = (line_of(call.custom) or call.source) if call and call.custom else run.record.error_source
+    return Finding("wrong-backward", "problem", source, title, what, evidence, repair)
+
+
+def _overwritten(run: Run, call: Call, value: Value) -> Finding:
+    what = "Run again straight after its forward, it is right. So something that it keeps was overwritten in between."
+    who = words.named(run.record, value)
+    evidence = (f"in the call at {words.place(call.source)}, {who} got another gradient than in the second run",)
+    repair = "Keep tensors with `ctx.save_for_backward`, and nothing on the class or in a global."
+    return _problem(run, call, f"`{call.name}.backward` used values that had changed", what, evidence, repair)
+
+
+def _wrong_twice(run: Run, call: Call, mismatch: Mismatch) -> Finding:
+    what = (
+        "Its first derivatives are right. But this run differentiates a gradient, and the graph "
+        "of its backward leaves something out."
+    )
+    who = words.named(run.record, mismatch.value)
+    evidence = (
+        f"for {who}, differentiating `backward` gives a slope of {words.number(mismatch.claimed)}",
+        f"nudging the input and running `backward` gives {words.number(mismatch.measured)}",
+    )
+    repair = (
+        "Compute the backward from the saved inputs, with no `detach`, and test it with `torch.autograd.gradgradcheck`."
+    )
+    return _problem(run, call, f"The second derivative of `{call.name}` is wrong", what, evidence, repair)
+
+
+def _refused(run: Run, node: int) -> Finding:
+    call = run.maker_of_node(node)
+    what = (
+        "A custom backward must return one result for each argument of `forward`: a gradient "
+        "of that argument's shape, or None."
+    )
+    evidence = (f"backward stopped at `{run.record.nodes[node].name}`, of {words.located(call)}",)
+    return _problem(run, call, "A custom backward does not fit its forward", what, evidence, _REPAIR)
+
+
 def _check(run: Run, call: Call, step: Step, twice: bool) -> Finding | None:
     if mismatch := compare(run.record, call, step.incoming):
         return _finding(run, call, mismatch, latent=False)
+    if value := differs_from_rerun(run.record, call, step):
+        return _overwritten(run, call, value)
     if mismatch := compare(run.record, call, None):
         return _finding(run, call, mismatch, latent=True)
     if twice and (mismatch := compare_second(run.record, call)):
-        what = "Its first derivatives are right. But this run differentiates a gradient, and the graph of its backward leaves something out."
-        evidence = (
-            f"for {words.named(run.record, mismatch.value)}, differentiating `backward` gives a slope of {words.number(mismatch.claimed)}",
-            f"nudging the input and running `backward` gives {words.number(mismatch.measured)}",
-        )
-        repair = "Compute the backward from the saved inputs, with no `detach`, and test it with `torch.autograd.gradgradcheck`."
-        return Finding(
-            "wrong-backward",
-            "problem",
-            mismatch.source or call.source,
-            f"The second derivative of `{call.name}` is wrong",
-            what,
-            evidence,
-            repair,
-        )
+        return _wrong_twice(run, call, mismatch)
     return None
 
 
 def find(run: Run) -> Iterator[Finding]:
     backwards = run.record.backwards
     if run.raised(*_REFUSALS) and backwards and (stuck := backwards[-1].failed_node) is not None:
-        node = run.record.nodes[stuck]
-        call = None if node.call is None else run.calls[node.call]
-        what = "A custom backward must return one result for each argument of `forward`: a gradient of that argument's shape, or None."
-        evidence = (f"backward stopped at `{node.name}`, of {words.located(call)}",)
-        source = (node.custom and line_of(node.custom)) or (call and call.source)
-        yield Finding(
-            "wrong-backward", "problem", source, "A custom backward does not fit its forward", what, evidence, _REPAIR
-        )
+        yield _refused(run, stuck)
     twice = {step.node for backward in backwards if backward.create_graph for step in backward.steps}
     checked: dict[type, set[int]] = {}
     for step in (step for backward in backwards for step in backward.steps):
@@ -101,4 +127,4 @@ def find(run: Run) -> Iterator[Finding]:
                 yield finding
 
 
-RULE = Rule("wrong-backward", "09_custom_backward", 5, "custom backwards", find, _REFUSALS)
+RULE = Rule("wrong-backward", "09_custom_backward", 5, "custom backwards", find, (*_REFUSALS, "Jacobian mismatch"))

@@ -1,0 +1,160 @@
+"""Finds the cards and links of a record. A card's key is its value's index, or a tuple if it has no value."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from math import prod
+from typing import Any
+
+import torch
+
+from whygrad.autograd.formulas.derivatives import entry_of
+from whygrad.autograd.formulas.rules import broadcasting_arguments
+from whygrad.autograd.kinds import LEAVES_TORCH
+from whygrad.autograd.record import Call, Edge, Node, Record, Shape, Value
+
+Key = Hashable
+_NUMBERS = LEAVES_TORCH - {"bool()", "index()"}  # these two only steer the code
+
+
+class Sketch:
+    """An `Edge` is the key of a tensor that only its node knows of. A `Call` is that of a number that left torch."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.operands: dict[Key, list[tuple[Key, int | None]]] = {value.index: [] for value in record.values}
+        self._values_at: dict[Edge, list[Value]] = defaultdict(list)
+        self._outputs: dict[int, dict[int, Key]] = defaultdict(dict)
+        for value in record.values:
+            if value.node is not None and value.requires_grad:
+                self._values_at[Edge(value.node, value.output_nr)].append(value)
+                self._outputs[value.node].setdefault(value.output_nr, value.index)
+        for node in record.nodes:
+            for edge in filter(None, node.edges):
+                self._outputs[edge.node].setdefault(edge.output_nr, edge)
+        self._link_nodes()
+
+    def outputs(self, node: int) -> dict[int, Key]:
+        return self._outputs[node]
+
+    def source(self, node: Node, edge: Edge) -> Key:
+        """The tensor at the far end, in the state that `node` saw it in."""
+        states = self._values_at.get(edge)
+        if not states:
+            return edge
+        earlier = [state for state in states if node.call is not None and (state.call or 0) < node.call]
+        return (earlier[-1] if earlier else states[0]).index
+
+    def node_of(self, key: Key) -> Node | None:
+        index = key.node if isinstance(key, Edge) else self.record.values[key].node if isinstance(key, int) else None
+        return None if index is None else self.record.nodes[index]
+
+    def shape_of(self, key: Key) -> Shape | None:
+        if isinstance(key, Edge):
+            shapes = self.record.nodes[key.node].shapes
+            return shapes[key.output_nr] if shapes else None
+        if not isinstance(key, int) or self.record.values[key].data.is_nested:
+            return None
+        return self.record.values[key].shape
+
+    def copies(self, source: Key, target: Key, position: int | None) -> int:
+        node = self.node_of(target)
+        if node is None or position is None:
+            return 1
+        small, large = self.shape_of(source), self.shape_of(target)
+        if small is None or large is None or not 0 < prod(small) < prod(large):
+            return 1
+        entry = entry_of(node.name)
+        stretches = entry and argument_at(node, position) in broadcasting_arguments(entry.operator)
+        return prod(large) // prod(small) if stretches else 1
+
+    def upstream(self, keys: Iterable[Key], *, through_cuts: bool) -> set[Key]:
+        found = set(keys)
+        waiting = list(found)
+        while waiting:
+            for source, position in self.operands[waiting.pop()]:
+                if source not in found and (through_cuts or position is not None):
+                    found.add(source)
+                    waiting.append(source)
+        return found
+
+    def in_order(self, keys: Iterable[Key]) -> list[Key]:
+        """In forward order, with whatever has no operands just before its first use."""
+
+        def moment(key: Key) -> tuple[bool, int, int]:
+            node = self.node_of(key)
+            call = (
+                key.index if isinstance(key, Call) else self.record.values[key].call if isinstance(key, int) else None
+            )
+            call = node.call if call is None and node else call
+            return not self.operands[key], call or 0, node.index if node and call is None else 0
+
+        order: list[Key] = []
+        seen: set[Key] = set()
+        stack = [(key, False) for key in sorted(keys, key=moment)[::-1]]
+        while stack:
+            key, ready = stack.pop()
+            if ready:
+                order.append(key)
+            elif key not in seen:
+                seen.add(key)
+                stack += [(key, True), *((source, False) for source, _ in reversed(self.operands[key]))]
+        return order
+
+    def saved_values(self) -> dict[Key, torch.Tensor]:
+        """The values that nodes keep of their own result and of their operands, or that are views of a recorded one."""
+        found: dict[Key, torch.Tensor] = {}
+        for node in self.record.nodes:
+            outputs = self._outputs[node.index]
+            kept = [(key, node.saved.get(f"result{slot}", node.saved.get("result"))) for slot, key in outputs.items()]
+            for position, edge in enumerate(node.edges):
+                if edge:
+                    kept.append((self.source(node, edge), node.saved.get(argument_at(node, position) or "")))
+            if node.name == "TBackward0" and node.call is not None and node.edges[0]:  # inside every linear layer
+                weight = self.source(node, node.edges[0])
+                kept += [
+                    (key, self.record.values[weight].data.t()) for key in outputs.values() if isinstance(weight, int)
+                ]
+            for key, tensor in kept:
+                if isinstance(tensor, torch.Tensor) and not tensor.is_nested and tensor.shape == self.shape_of(key):
+                    found.setdefault(key, tensor)
+        return found
+
+    def _link_nodes(self) -> None:
+        constants = {_identity(value.data): value.index for value in self.record.values if not value.requires_grad}
+        reached: dict[int | None, set[Key]] = defaultdict(set)
+        for node in self.record.nodes:
+            operands: list[tuple[Key, int | None]] = [
+                (self.source(node, edge), position) for position, edge in enumerate(node.edges) if edge
+            ]
+            reached[node.call].update(source for source, _ in operands)
+            if not self.record.calls:  # after the fact, a constant shows only if a node saved it
+                saved = (_identity(tensor) for tensor in _tensors(node.saved))
+                operands += [(constants[one], None) for one in saved if one and one in constants]
+            for key in self._outputs[node.index].values():
+                self.operands[key] = list(operands)
+        for call in self.record.calls:
+            without_edge = [(value, None) for value in dict.fromkeys(call.inputs) if value not in reached[call.index]]
+            for output in call.outputs:
+                # A write through a view gives the base its node at once, and the view's own node then leads to that.
+                explained = call.name == "alias" and self.operands[output]
+                if self.record.values[output].call == call.index and not explained:
+                    self.operands[output] += [operand for operand in without_edge if operand[0] < output]
+            if call.name in _NUMBERS and call.inputs and not call.outputs:
+                self.operands[call] = [(call.inputs[0], None)]
+
+
+def argument_at(node: Node, position: int) -> str | None:
+    """Torch's name for the argument that an edge belongs to."""
+    entry = None if node.custom else entry_of(node.name)
+    return entry.differentiable[position] if entry and len(entry.differentiable) == len(node.edges) else None
+
+
+def _tensors(saved: Any) -> Iterator[torch.Tensor]:
+    for item in saved.values():
+        yield from (one for one in (item if isinstance(item, tuple) else (item,)) if isinstance(one, torch.Tensor))
+
+
+def _identity(tensor: torch.Tensor) -> tuple[Any, ...] | None:
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta or not tensor.numel():
+        return None
+    return tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype

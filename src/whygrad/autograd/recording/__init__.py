@@ -1,0 +1,1 @@
+"""Watches code run, on copies of its inputs, and writes a `Record`."""

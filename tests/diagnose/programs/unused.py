@@ -1,0 +1,128 @@
+"""Programs whose first finding is `unused`."""
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+
+def result_overwritten(encoder, regressor, x, y):
+    out = encoder(x)
+    out = regressor(x)
+    return F.mse_loss(out, y)
+
+
+def out_of_place_result_dropped(regressor, x, y, bias=torch.zeros(1, requires_grad=True)):
+    out = regressor(x)
+    out.add(bias)  # culprit
+    return F.mse_loss(out, y)
+
+
+def gradient_for_a_slice(regressor, points=torch.rand(8, 4, requires_grad=True)):
+    return torch.autograd.grad(regressor(points).sum(), points[:, 0])
+
+
+def layer_shadowed_by_a_new_one(x, y, head=nn.Linear(4, 1)):
+    return F.mse_loss(nn.Linear(4, 1)(x), y)
+
+
+def loop_stops_one_short(x, blocks=nn.ModuleList(nn.Linear(4, 4) for _ in range(3))):
+    for block in blocks[:-1]:
+        x = block(x).tanh()
+    return x.square().mean()
+
+
+def expert_never_chosen(x, experts=nn.ModuleList(nn.Linear(4, 1) for _ in range(3))):
+    return sum(experts[index % 2](row) for index, row in enumerate(x)).sum()
+
+
+def last_layer_of_the_wrong_direction(x, rnn=nn.GRU(4, 3, num_layers=2)):
+    _, state = rnn(x)
+    return state[0].square().sum()
+
+
+def only_the_shape_is_used(regressor, x, y, token=torch.randn(1, 4, requires_grad=True)):
+    return F.mse_loss(regressor(x + torch.zeros_like(token)), y)
+
+
+def auxiliary_loss_never_added(encoder, classifier, regressor, x, y, labels):
+    hidden = encoder(x)
+    auxiliary = F.cross_entropy(classifier(hidden), labels)
+    print(auxiliary.item())
+    return F.mse_loss(regressor(hidden), y)
+
+
+def same_layer_called_twice(x, first=nn.Linear(4, 4), second=nn.Linear(4, 4)):
+    return first(first(x).relu()).square().mean()
+
+
+def gradient_for_a_copy(regressor, x):
+    out = regressor(x)
+    return torch.autograd.grad(out.sum(), x.clone().requires_grad_())
+
+
+def bias_left_out_of_functional_call(x, layer=nn.Linear(4, 2)):
+    return F.linear(x, layer.weight).square().mean()
+
+
+def embeddings_given_directly(x, model=nn.ModuleDict(dict(table=nn.Embedding(5, 4), head=nn.Linear(4, 1)))):
+    return model["head"](x).sum()
+
+
+def cropped_away(x, left=nn.Linear(4, 2), right=nn.Linear(4, 2)):
+    both = torch.cat([left(x), right(x)], 1)
+    return both[:, :2].square().mean()
+
+
+def only_evaluated_for_accuracy(classifier, regressor, x, y, labels):
+    accuracy = (classifier(x).argmax(1) == labels).float().mean().item()
+    print(accuracy)
+    return F.mse_loss(regressor(x), y)
+
+
+def second_derivative_of_a_line(w, slope=torch.tensor(2.0, requires_grad=True)):
+    (first,) = torch.autograd.grad((slope * w).sum(), w, create_graph=True)
+    return torch.autograd.grad(first.sum(), w)
+
+
+class _Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear, self.norm = nn.Linear(4, 4), nn.LayerNorm(4)
+
+    def forward(self, x):
+        self.norm(x)
+        return self.linear(x)
+
+
+def norm_result_not_assigned(x, block=_Block()):
+    return block(x).square().mean()
+
+
+def template_layer_kept_beside_its_copies(
+    x, layers=nn.ModuleDict(dict(template=nn.Linear(4, 4), copy=nn.Linear(4, 4)))
+):
+    return layers["copy"](x).sum()
+
+
+def mask_token_without_masking(encoder, x, token=nn.Parameter(torch.zeros(4))):
+    return encoder(x).square().mean()
+
+
+def skip_ignores_the_last_block(x, blocks=nn.ModuleList(nn.Linear(4, 4) for _ in range(2))):
+    skips = 0
+    for block in blocks:
+        skips = skips + x
+        x = block(x)
+    return skips.square().mean()
+
+
+def assignment_overwrites_all_of_it(encoder, regressor, x):
+    hidden = encoder(x) * 1
+    hidden[:] = x
+    return regressor(hidden).sum()
+
+
+def loss_on_the_input(encoder, x):
+    x.requires_grad_()
+    out = encoder(x)
+    return F.mse_loss(x, torch.zeros_like(out))
