@@ -74,6 +74,14 @@ def mean_nll__mistake__sum_for_mean(log_probs, targets):
     return -log_probs[range(len(targets)), targets].sum()
 
 
+def mean_nll__mistake__sign_flipped(log_probs, targets):
+    return log_probs[range(len(targets)), targets].mean()
+
+
+def mean_nll__mistake__targets_pick_rows(log_probs, targets):
+    return -log_probs[targets, :].mean()
+
+
 def _limits(dtype):
     info = torch.finfo(dtype)
     return math.log(info.tiny) + math.log(info.eps / 2), math.log(info.max)
@@ -107,6 +115,23 @@ def fate_of_logits__mistake__only_the_gap(logits, dtype):
     return "-inf" if max(logits) - min(logits) > -lower else "finite"
 
 
+def fate_of_logits__mistake__underflowing_exps_missed(logits, dtype):
+    lower, upper = _limits(dtype)
+    return "nan" if max(logits) > upper else "-inf" if min(logits) - max(logits) < lower else "finite"
+
+
+def fate_of_logits__mistake__each_logit_alone(logits, dtype):
+    lower, upper = _limits(dtype)
+    return "nan" if max(logits) > upper else "-inf" if min(logits) < lower else "finite"
+
+
+def fate_of_logits__mistake__overflow_called_inf(logits, dtype):
+    lower, upper = _limits(dtype)
+    if max(logits) < lower:
+        return "nan"
+    return "-inf" if max(logits) > upper or min(logits) < lower or min(logits) - max(logits) < lower else "finite"
+
+
 def safe_log_softmax__right__maximum_added_back(logits):
     top = logits.max(-1, keepdim=True).values.detach()
     return logits - (top + torch.log(torch.exp(logits - top).sum(-1, keepdim=True)))
@@ -131,6 +156,15 @@ def safe_log_softmax__mistake__still_the_askers_formula(logits):
     return torch.log(exps / exps.sum(-1).unsqueeze(-1))
 
 
+def safe_log_softmax__mistake__keepdim_missing(logits):
+    shifted = logits - logits.max(-1).values
+    return shifted - torch.log(torch.exp(shifted).sum(-1))
+
+
+def safe_log_softmax__mistake__shifted_only_in_the_sum(logits):
+    return logits - (logits - logits.amax(1, keepdim=True)).exp().sum(1, keepdim=True).log()
+
+
 def log_prob_of_not__right__masked_log_probs(logits, target):
     log_probs = logits.log_softmax(0).clone()
     log_probs[target] = -torch.inf
@@ -152,3 +186,12 @@ def log_prob_of_not__mistake__other_probabilities_summed(logits, target):
 
 def log_prob_of_not__mistake__target_set_to_zero(logits, target):
     return (logits * (1 - torch.eye(len(logits))[target])).logsumexp(0) - logits.logsumexp(0)
+
+
+def log_prob_of_not__mistake__left_out_by_value(logits, target):
+    log_probs = logits.log_softmax(0)
+    return log_probs[log_probs != log_probs[target]].logsumexp(0)
+
+
+def log_prob_of_not__mistake__log_of_a_difference_split(logits, target):
+    return math.log(1) - (logits[target] - logits.logsumexp(0))

@@ -37,6 +37,14 @@ def gradients_of_logits__mistake__indices_ignored(logits, target, indices):
     return [logits.grad[i] for i in range(len(logits))]
 
 
+def gradients_of_logits__mistake__backward_for_each_index(logits, target, indices):
+    gradients = []
+    for i in indices:
+        (-logits.softmax(0)[target].log()).backward()
+        gradients.append(logits.grad[i])
+    return gradients
+
+
 def learnable_copy__right__parameter(values, scale):
     return torch.nn.Parameter((values * scale).double())
 
@@ -61,6 +69,12 @@ def learnable_copy__mistake__history_kept(values, scale):
 
 def learnable_copy__mistake__flag_never_set(values, scale):
     return (values * scale).double().detach()
+
+
+def learnable_copy__mistake__scaled_in_place(values, scale):
+    weights = values.detach().to(torch.float64)
+    weights *= scale
+    return weights.requires_grad_()
 
 
 def batch_gradient__right__row_by_row(logits, targets):
@@ -90,6 +104,14 @@ def batch_gradient__mistake__softmax_over_the_batch(logits, targets):
     return (logits.softmax(0) - _one_hot(logits, targets)) / len(logits)
 
 
+def batch_gradient__mistake__rows_averaged(logits, targets):
+    return (logits.softmax(1) - _one_hot(logits, targets)).mean(0)
+
+
+def batch_gradient__mistake__classes_guessed(logits, targets):
+    return (F.softmax(logits, dim=-1) - F.one_hot(targets).float()) / targets.numel()
+
+
 def _ancestors(program, name):
     return {name}.union(*(_ancestors(program, source) for source in program[name]))
 
@@ -112,6 +134,18 @@ def filled_grads__mistake__passing_through_is_enough(program, learnable, retaine
 
 def filled_grads__mistake__only_leaves(program, learnable, retained):
     return learnable & _ancestors(program, "loss")
+
+
+def filled_grads__mistake__one_step_back(program, learnable, retained):
+    return {name for name in program["loss"] if name in learnable or name in retained}
+
+
+def filled_grads__mistake__loss_left_out(program, learnable, retained):
+    used, waiting = set(), list(program["loss"])
+    while waiting:
+        used.add(name := waiting.pop())
+        waiting += program[name]
+    return used & (learnable | retained)
 
 
 def _unrolled(state, weight, steps):
@@ -166,3 +200,24 @@ def state_gradients__mistake__backward_order(start, weight, steps):
 def state_gradients__mistake__start_left_out(start, weight, steps):
     states, loss = _unrolled(start, weight.detach().requires_grad_(), steps)
     return torch.stack(torch.autograd.grad(loss, states[1:]))
+
+
+def state_gradients__mistake__start_never_asks(start, weight, steps):
+    states, loss = _unrolled(start.clone(), weight, steps)
+    return torch.stack(torch.autograd.grad(loss, states))
+
+
+def state_gradients__mistake__graph_used_twice(start, weight, steps):
+    states, loss = _unrolled(start.clone().requires_grad_(), weight, steps)
+    return torch.stack([torch.autograd.grad(loss, [state])[0] for state in states])
+
+
+def state_gradients__mistake__states_not_retained(start, weight, steps):
+    states, loss = _unrolled(start.clone().requires_grad_(), weight, steps)
+    loss.backward()
+    return torch.stack([state.grad for state in states])
+
+
+def state_gradients__mistake__states_stacked_first(start, weight, steps):
+    states = torch.stack(_unrolled(start.clone().requires_grad_(), weight, steps)[0])
+    return torch.autograd.grad(states[-1].square().sum(), states)[0]

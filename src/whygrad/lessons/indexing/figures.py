@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from whygrad.drawing.figures import PAINT, StillFigure
 
-_LOWEST, _HIGHEST = -60, 52  # powers of ten
+_LOWEST, _HIGHEST = -72, 66  # powers of ten
 
 
 def _range_of_a_dtype(figure: Figure, row: torch.Tensor) -> str:

@@ -31,7 +31,7 @@ PREDICTIONS = (
     ),
     Prediction(
         name="two_backwards",
-        question="We run `(5 * x).backward()` and then `(3 * x).backward()`. What is `x.grad`?",
+        question="On a fresh `x`, we run `(5 * x).backward()` and then `(3 * x).backward()`. What is `x.grad`?",
         run=_two_backwards,
         choices=(
             Choice("3, from the latest call.", 3, "That is the second call's gradient. But it replaces nothing."),

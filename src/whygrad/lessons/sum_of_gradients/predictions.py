@@ -59,7 +59,8 @@ PREDICTIONS = (
     ),
     Prediction(
         name="slope_after_the_accident",
-        question="The data lie exactly on `y = 2 * x + 1`. We train until the loss settles. What slope is learned?",
+        question="The data lie exactly on a line of slope 2. We train with `(model(x) - y).square().mean()` until that "
+        "loss settles. What slope is learned?",
         run=lambda: round(fit_a_line(steps=40, slope=2.0, flattened=False)[-1].slope),
         choices=(
             Choice("0: a flat line.", 0, "The loss is not the one that it looks like. Check the shapes."),

@@ -1,0 +1,79 @@
+"""Watching a gradient arrive."""
+
+import torch
+from torch import Tensor, tensor
+
+from whygrad.checking.exercise import Exercise, Mistake
+from whygrad.lessons.sum_of_gradients.exercises.truth import pulled_back
+
+LESSON = "03_sum_of_gradients.ipynb#"
+
+
+# gradient_at_the_mean
+
+
+def _at_the_mean(x: Tensor, weights: Tensor) -> Tensor:
+    return pulled_back(lambda mean: (x - mean).square(), x.mean(0), weights)
+
+
+def _at_the_centred(x: Tensor, weights: Tensor) -> Tensor:
+    return pulled_back(torch.square, x - x.mean(0), weights)
+
+
+def _hook_never_called(x: Tensor, weights: Tensor) -> Tensor:
+    raise KeyError("mean")  # as `seen["mean"]` does in the code that the task gives
+
+
+GRADIENT_AT_THE_MEAN = Exercise(
+    name="gradient_at_the_mean",
+    lesson=LESSON + "hooks",
+    cases=lambda: [
+        dict(x=tensor([[1.0, 2.0], [3.0, -2.0]], requires_grad=True), weights=tensor([[1.0, 0.5], [2.0, 3.0]])),
+        dict(x=tensor([[0.0], [4.0], [-1.0], [2.0], [5.0]], requires_grad=True), weights=torch.rand(5, 1)),
+        dict(x=torch.randn(4, 3, requires_grad=True), weights=torch.rand(4, 3)),
+    ],
+    expected=_at_the_mean,
+    mistakes=(
+        Mistake(
+            id="hook-on-the-input",
+            title="this is the gradient of `x`",
+            explanation="A hook watches the tensor that it was registered on, whatever its label says. A gradient has "
+            "the shape of its tensor: is this the shape of `mean`?",
+            like=lambda x, weights: pulled_back(lambda leaf: (leaf - leaf.mean(0)).square(), x, weights),
+        ),
+        Mistake(
+            id="hook-on-the-difference",
+            title="this is the gradient of `x - mean`",
+            explanation="That is one step too early in backward: the minus sign and the broadcast are still to come.",
+            like=_at_the_centred,
+        ),
+        Mistake(
+            id="hook-on-the-stretched-copy",
+            title="this is what each row's copy of `mean` receives",
+            explanation="`mean` itself has one entry for each column. What becomes of the copies' gradients?",
+            like=lambda x, weights: -_at_the_centred(x, weights),
+            lesson=LESSON + "the-rule",
+        ),
+        Mistake(
+            id="hook-on-a-second-mean",
+            title="the hook was never called",
+            explanation="Each `x.mean(0)` makes a new tensor, and backward visits only the one that the loss used. Is "
+            "your hook on that one, before backward runs?",
+            like=_hook_never_called,
+            lesson="01_leaves.ipynb#side-branch",
+        ),
+        Mistake(
+            id="no-gradient-kept",
+            title="it returned None",
+            explanation="Either `return` is missing, or it reads a `.grad` that never filled in. The mean is not a "
+            "leaf: it must be retained, and be the very tensor that the loss used.",
+            like=lambda x, weights: None,
+            lesson="01_leaves.ipynb#the-rule",
+        ),
+    ),
+    hints=(
+        "Compare the shape that the broken code returns with the shape of `x.mean(0)`. Which tensor is hooked?",
+        "Moving the hook to `x.mean(0)` is not enough: each call makes a new tensor, and the loss uses only one.",
+        "Write `mean = x.mean(0)` once, register the hook on `mean`, and use that same `mean` in the loss.",
+    ),
+)
