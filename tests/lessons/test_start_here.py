@@ -1,6 +1,7 @@
 """The claims of the primer, and its map."""
 
 import pytest
+import torch
 
 from tests.support.lessons import numbers_in, saved_lesson, saved_output
 from whygrad.lessons import LESSONS
@@ -30,3 +31,10 @@ def test_the_gradient_fades_when_sure_and_right_and_nears_one_when_sure_and_wron
     assert classify(0, a=5.0, b=-5.0, c=-5.0).gradient == pytest.approx([0, 0, 0], abs=1e-3)
     wrong = classify(2, a=5.0, b=-5.0, c=-5.0).gradient
     assert wrong == pytest.approx([1, 0, -1], abs=1e-3) and max(map(abs, wrong)) < 1
+
+
+def test_a_second_backward_from_the_same_loss_fails():
+    loss = torch.tensor(2.0, requires_grad=True) ** 2
+    loss.backward()
+    with pytest.raises(RuntimeError, match="a second time"):
+        loss.backward()
