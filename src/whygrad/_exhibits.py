@@ -39,4 +39,4 @@ def predict(name: str) -> None:
 
 def figure(name: str, /, **data: Any) -> None:
     """Draws one of the lessons' still figures from the data that you give it."""
-    emit(catalogue.find("figures", name)[1].bundle(**data))
+    emit(catalogue.find("figures", name)[1].picture(**data).still())

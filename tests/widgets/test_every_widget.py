@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+import re
 from functools import partial
 from xml.etree import ElementTree
 
@@ -86,3 +87,11 @@ def test_torch_bears_out_exactly_one_choice_and_each_has_its_own_reply(entry):
     assert sum("✓" in reply for reply in replies) == 1
     assert len({choice.reply for choice in entry.choices}) == len(replies) >= 2
     assert not any(choice.reply in str(entry.still()) for choice in entry.choices)
+
+
+def test_a_still_figure_is_the_same_every_time_and_follows_the_theme():
+    figure = catalogue.find("figures", "secants")[1]
+    first, second = (figure.picture(function=lambda x: x**3, x=1.0, steps=[0.5]) for _ in range(2))
+    assert first == second
+    assert ElementTree.fromstring(first.svg()).get("aria-label") == first.alt
+    assert re.findall(r"(?:fill|stroke): (#\w+)", first.body) == [] and "var(--wg-value" in first.body

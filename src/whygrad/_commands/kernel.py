@@ -108,9 +108,8 @@ class Kernel:
             if kind == "status" and content["execution_state"] == "idle":
                 return True
             scored = kind in ("error", "execute_result") or content.get("name") == "stderr"
-            if (scored or kind == "display_data" and RESULT_TYPE in content["data"]) and len(
-                run.outputs
-            ) < MOST_OUTPUTS:
+            is_verdict = kind == "display_data" and RESULT_TYPE in content["data"]
+            if (scored or is_verdict) and len(run.outputs) < MOST_OUTPUTS:
                 run.outputs.append(output_from_msg(message))
         return False
 

@@ -65,7 +65,7 @@ def _summary(got: Any, expected: Any, tolerance: Tolerance) -> str | None:
             # A Python float has usually passed through float32 on its way here.
             return _values_differ(pair[0], pair[1], torch.float32, tolerance)
     elif isinstance(_unwrapped(got), AbstractSet if isinstance(expected, AbstractSet) else type(expected)):
-        return None if _unwrapped(got) == expected else "it is not as expected"
+        return None if _unwrapped(got) == expected else "it differs from what was expected"
     if got is None:
         return f"it is None, and should be {kind(expected)}"
     return f"it is {kind(got)}, and should be {kind(expected)}"

@@ -92,14 +92,14 @@ def _summary(tried: Attempt, found: Difference | None) -> str:
     if _interrupted(tried):
         return "it was interrupted before it finished, as an endless loop would be"
     if len(tried.returned) == 1 and tried.returned[0] is None and (found is None or found.got is None):
-        return "it returned None, as a function with no `return` does"
+        return "it returned None, which comes from a missing `return` or an empty `.grad`"
     if found:
-        return f"{found.label}: {found.summary}" if found.label else found.summary
+        return f"{found.summary} (checking {found.label})" if found.label else found.summary
     name = type(tried.error).__name__
     return f"using its result raised {name}" if tried.returned else f"it raised {name}"
 
 
-def _evidence(case: Case, tried: Attempt, truth: Any, found: Difference | None) -> Rows:
+def _evidence(case: Case, tried: Attempt, truth: Any, found: Difference | None, observed: bool) -> Rows:
     rows = [(name, show_input(value)) for name, value in case.items()]
     if found:
         rows += [("checked", cut(found.label))] * bool(found.label)
@@ -108,7 +108,7 @@ def _evidence(case: Case, tried: Attempt, truth: Any, found: Difference | None) 
         rows += [("returned", show(value)) for value in tried.returned]
         rows += [("raised", show_error(tried.error))] * (not _interrupted(tried))
         rows += [("at", cut(tried.line))] if tried.line else []
-        rows += [("expected", show(truth))]
+        rows += [("expected", show(truth))] * (not observed)  # an observer's facts are not what the answer returns
     return (*rows, *[("printed", cut(tried.printed.rstrip()))] * bool(tried.printed.strip()))
 
 
@@ -152,4 +152,5 @@ def judge(exercise: Exercise, answer: Callable[..., Any], hidden: Cases | None =
         return Verdict(outcome, summary, explanation.strip(), kinds, mistake)
     if not mistake and len(failures) < len(cases) and not _interrupted(tried):
         explanation = f"It is right on {len(cases) - len(failures)} of {len(cases)} inputs. What sets this one apart?"
-    return Verdict(outcome, summary, explanation, _evidence(case, tried, truth, found), mistake)
+    evidence = _evidence(case, tried, truth, found, observed=exercise.observe is not None)
+    return Verdict(outcome, summary, explanation, evidence, mistake)

@@ -12,9 +12,7 @@ from whygrad.drawing.svg import escaped
 _G = "g = ∂L/∂y is the gradient that comes in, and L is what backward was called on."
 _SUM = "Σ adds up along the dimensions that the operation works on."
 _BROADCAST = "If an input was broadcast, torch then sums its gradient back to that input's shape."
-_READING = (
-    "In the entry, each argument's line is its gradient, and grad comes in. A line for the result is forward mode."
-)
+_READING = "In the entry, grad comes in, and each argument's line is its gradient. Backward uses no line for a result."
 MATHS_STYLE = "font-family:Cambria,Georgia,'DejaVu Serif',serif;font-size:1.15em"
 
 

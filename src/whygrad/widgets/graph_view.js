@@ -1,6 +1,7 @@
 // The controls of a live graph. All drawing, and all escaping, happens in the kernel.
 
 const PANEL_WIDTH = 290; // the least that the details need, to sit beside the picture
+const LEAST_SCALE = 0.82; // the picture shrinks this far to make room for them
 
 const TEMPLATE = `
   <div class="wg-picture"></div>
@@ -72,7 +73,7 @@ function render({ model, el }) {
   }
 
   function arrange() {
-    const beside = el.clientWidth >= shown().width + PANEL_WIDTH;
+    const beside = el.clientWidth >= LEAST_SCALE * shown().width + PANEL_WIDTH;
     el.classList.toggle("wg-beside", beside);
     const current = boxes()[shown().answers.selected] ?? picture.querySelector("[data-running]");
     details.style.marginTop = "";

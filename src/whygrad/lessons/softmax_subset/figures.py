@@ -15,7 +15,7 @@ def _residues_by_dtype(figure: Figure, sizes: Mapping[torch.dtype, torch.Tensor]
     for row, (dtype, size) in enumerate(sizes.items()):
         name, epsilon, left = str(dtype).removeprefix("torch."), torch.finfo(dtype).eps, size[size > 0].double()
         spread = row + torch.linspace(-0.24, 0.24, len(left))
-        axes.scatter(left, spread, s=5, color=PAINT["gradient"], alpha=0.35, linewidths=0)
+        axes.scatter(left, spread, s=5, color=PAINT["gradient"], alpha=0.35, linewidths=0, rasterized=True)
         axes.vlines(epsilon, row - 0.32, row + 0.32, color=PAINT["reference"], linestyles="dashed")
         axes.text(epsilon * 2.2, row, f"epsilon\n{number(epsilon, 2)}", color=PAINT["reference"], va="center")
         names.append(f"{name}\n{len(left)} of {len(size)} rows")

@@ -1,7 +1,6 @@
 """The still figures of lesson 03."""
 
 import torch
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
@@ -11,13 +10,14 @@ from whygrad.drawing.figures import PAINT, StillFigure
 def _every_pair(figure: Figure, outputs: torch.Tensor, targets: torch.Tensor) -> str:
     outputs = outputs.detach().flatten()
     errors, count = (outputs[:, None] - targets).square(), len(targets)
-    shades = LinearSegmentedColormap.from_list("value", [PAINT["paper"], PAINT["value"]])
+    shades = (errors / (2 * errors.max()).clamp(min=1e-30)).tolist()
     meant = torch.eye(count, dtype=torch.bool)
     panels = {f"Meant: {count} pairs": meant, f"Computed: all {count**2} pairs": torch.ones_like(meant)}
     titles = []
     for axes, (name, counted) in zip(figure.subplots(1, 2), panels.items(), strict=True):
-        axes.imshow(errors * counted, cmap=shades, vmin=0, vmax=2 * errors.max().item(), aspect="auto")
+        axes.set(xlim=(-0.5, count - 0.5), ylim=(count - 0.5, -0.5))
         for i, j in counted.nonzero().tolist():
+            axes.add_patch(Rectangle((j - 0.5, i - 0.5), 1, 1, facecolor=PAINT["value"], alpha=shades[i][j]))
             axes.text(j, i, f"{errors[i, j]:.3g}", ha="center", va="center")
         for n in range(count):
             axes.add_patch(Rectangle((n - 0.5, n - 0.5), 1, 1, fill=False, edgecolor=PAINT["ink"], clip_on=False))
