@@ -157,7 +157,7 @@ def _templates(course: Course, name: str, sources: dict[str, NotebookNode]) -> t
 def _content(notebook: NotebookNode) -> str:
     """What bears on grading: saving the source with new outputs grades nobody again."""
     marks = ("grade_id", "grade", "solution", "locked", "task", "points")
-    return repr(
+    return notebook.metadata.get("kernelspec", {}).get("language", "python") + repr(
         [(c.cell_type, c.source, [c.metadata.get("nbgrader", {}).get(mark) for mark in marks]) for c in notebook.cells]
     )
 

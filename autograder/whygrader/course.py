@@ -85,6 +85,9 @@ def open_course(given: Path | None) -> Course:
         with chdir(root):
             config = PyFileConfigLoader(CONFIG_FILE, path=str(root)).load_config()
             config.CourseDirectory.setdefault("root", str(root))
+            prefix, _, file = config.CourseDirectory.get("db_url", "").partition("sqlite:///")
+            if file and not prefix:  # it may be relative to the course
+                config.CourseDirectory.db_url = f"sqlite:///{os.path.abspath(file)}"
             folders = CourseDirectory(config=config)
         seconds = Execute(config=config).timeout or 0
         return Course(root, config, folders, Whygrader(config=config), seconds if seconds > 0 else LONGEST_CELL_SECONDS)

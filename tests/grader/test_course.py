@@ -46,8 +46,10 @@ def test_a_shipped_assignment_is_graded_in_the_sandbox_even_without_metadata(roo
     points = [cell["metadata"]["nbgrader"]["points"] for cell in tests]
     first_blank = room.shipped_handin(lesson.id).blank(tests[0]["id"].replace("-test", "-answer")).strip()
     inbox = room.hand_in(ada=room.shipped_handin(lesson.id), bo=first_blank)
+    others = [path for path in room.root.glob("[sn]*/**/*.ipynb") if path.name != lesson.exercise_file]
+    write_files(inbox / "wrong files", {path.name: path.read_bytes() for path in others})
     assert "Warning" not in room.run("grade", inbox, assignment=lesson.id)
-    assert room.scores(lesson.id) == {"ada": sum(points), "bo": sum(points[1:])}
+    assert room.scores(lesson.id) == {"ada": sum(points), "bo": sum(points[1:]), "wrong files": None}
     assert room.rows(lesson.id)["ada"]["note"] == ""
 
 
@@ -104,6 +106,10 @@ def test_bad_arguments_are_answered_with_the_next_step(room, tmp_path):
     assert "Download it again" in room.run("grade", tmp_path / "cut.zip", status=2)
     assert "no submission" in room.run("grade", tmp_path / "empty", status=2)
     assert "the course itself" in room.run("grade", room.root, status=2)
+    with room.source() as notebook:
+        notebook.metadata.kernelspec.language = "julia"
+    room.configure("c.ClearSolutions.code_stub = {'julia': '', 'python': ''}")
+    assert "Use nbgrader autograde" in room.run("grade", room.hand_in(ada=room.handin()), status=2)
     with room.source() as notebook:
         notebook.cells[4].source = "### BEGIN SOLUTION"
     assert "no end solution statement" in room.run("release", status=2)

@@ -104,6 +104,12 @@ def test_the_canvas_column_is_found_or_asked_for(tmp_path, titles, option, expec
         assert read_sheet(path, "01_leaves", option).column == 2 + expected
 
 
+def test_a_column_without_points_is_refused_and_no_other_takes_its_place(tmp_path):
+    (path := tmp_path / "a.csv").write_text("Student,ID,Quiz (7),Leaves (8)\nPoints Possible,,5,\nAda,1\n")
+    with pytest.raises(CommandError, match="Leaves .* Give it points"):
+        read_sheet(path, "01_leaves", None)
+
+
 def test_moodle_gets_its_worksheet_and_a_zip_of_feedback(room):
     handed_in = {"Jane Doe_5512": room.handin(), "Jane Doe_5513": room.handin().blank("halve")}
     handed_in |= {"Al Poe_5514": room.handin(), "Team A_37": room.handin().blank("slope")}

@@ -75,6 +75,14 @@ def test_absent_students_and_unknown_files_are_listed_and_stay_listed(room, warm
     assert room.rows()["ada"]["name"] == "Ada Example"
 
 
+def test_two_students_with_one_name_stay_two_where_the_roster_has_no_moodle_id(room, warm):
+    roster = write_files(room.root.parent, {"roster.csv": b"First name,Last name\nBo,Roe\nBo,Roe\n"}) / "roster.csv"
+    handed_in = {"Bo Roe_1": room.handin(), "Bo Roe_2": room.handin().blank("slope")}
+    write_files(room.inbox, {f"{who}_assignsubmission_file_hw.ipynb": one for who, one in handed_in.items()})
+    assert "2 graded, 0 repaired, 0 attention" in room.grade("--roster", roster)
+    assert room.scores() == {"Bo Roe_1": 7, "Bo Roe_2": 6}
+
+
 @pytest.mark.parametrize("content", [b"", b"Name,ID\n", b"%PDF-1.4", b"PK\x03\x04cut", bytes(range(256))])
 def test_a_file_that_is_no_roster_is_refused_before_grading(room, content):
     path = write_files(room.root.parent, {"roster.csv": content}) / "roster.csv"

@@ -114,7 +114,7 @@ class Fork:
             raise OSError("a worker ended before it had run anything")
 
     def run(self, step: Step) -> CellRun:
-        run, received = CellRun(), bytearray()
+        run, received, started = CellRun(), bytearray(), time.monotonic()
         try:
             self._channel.settimeout(self._settings.seconds + caps.INTERRUPT_SECONDS)
             self._channel.sendall(json.dumps(asdict(step)).encode() + b"\n")
@@ -123,7 +123,8 @@ class Fork:
                 os.killpg(self._worker, signal.SIGINT)
                 if not self._receive(received, caps.INTERRUPT_SECONDS):
                     raise _Lost("time")
-            self._watch()
+            if time.monotonic() - started > caps.TICK_SECONDS / 2:  # a quicker cell has had no time to pass a cap
+                self._watch()
             _read_reply(received, run)
         except _Lost as lost:
             run.stopped, run.lost_process = run.stopped or lost.reason, True

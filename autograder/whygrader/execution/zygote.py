@@ -20,6 +20,7 @@ from importlib import import_module
 
 import psutil
 
+import whygrad
 from whygrader.execution import landlock, seccomp
 from whygrader.execution.caps import MB, MOST_FILE_MB
 from whygrader.execution.guard import Guard
@@ -119,6 +120,8 @@ def _fork_on_request(control: socket.socket, root: str, workers: set[int], hidde
     for module in _WARM:
         with suppress(ImportError):
             import_module(module)
+    for name in ("graph", "formula", "jacobian", "diagnose"):  # which an exercise notebook's first cell imports
+        getattr(whygrad, name)
     shell = make_shell(tempfile.mkdtemp(dir=root))
     guard = Guard(shell.user_ns)
     shell.run_source("1")

@@ -21,8 +21,19 @@ from whygrader.intake.download import open_download
 from whygrader.intake.people import read_people
 from whygrader.notes import listed
 from whygrader.results import table
+from whygrader.results.outline import outline
 
 _POLL_SECONDS = 5
+
+
+def _refuse_if_ungradable(assignment: Assignment) -> None:
+    for template in assignment.templates:
+        if (language := template.metadata.get("kernelspec", {}).get("language", "python")).lower() != "python":
+            raise CommandError(f"{template.name} is in {language}, and whygrader runs Python. Use nbgrader autograde.")
+    if not any(map(outline, assignment.templates)):
+        raise CommandError(
+            f"No cell of {assignment.name} has points. Mark its tests with Create Assignment in JupyterLab."
+        )
 
 
 def _trial(course: Course, assignment: Assignment, settings: Settings) -> Task | None:
@@ -103,6 +114,7 @@ def grade(
         cluster_pool(scheduler, jobs) if scheduler else local_pool(settings, jobs) as pool,
     ):
         assignment = load_assignment(course, name)
+        _refuse_if_ungradable(assignment)
         if people is not None:
             records.save_roster(course, name, people)
         with course.gradebook() as gradebook:

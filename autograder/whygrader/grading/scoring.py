@@ -7,7 +7,7 @@ from typing import Any
 from nbformat import NotebookNode, from_dict
 from nbgrader import utils
 
-from whygrader import storage
+from whygrader import source_code, storage
 from whygrader.execution import caps
 from whygrader.execution.job import CellRun, Output, Settings
 from whygrader.execution.outputs import error_output, pictures
@@ -97,6 +97,7 @@ def _cell(placed: Placed, number: int, outputs: list[Output], attachments: Attac
 def score(mended: Mended, runs: list[CellRun], attachments: Attachments, settings: Settings) -> Scored:
     notebook = from_dict({"cells": [], "metadata": mended.template.metadata, "nbformat": 4, "nbformat_minor": 5})
     scored, notes = Scored(notebook, Findings(repairs=list(mended.repairs))), Notes()
+    answers = frozenset().union(*(source_code.bound(slot.solved) for slot in mended.template.slots if slot.is_answer))
     for number, (placed, run) in enumerate(zip(mended.cells, runs, strict=True)):
         notebook.cells.append(cell := _cell(placed, number, _outputs(placed, run, settings, notes), attachments))
         scored.met_a_limit |= _stop(run, settings) is not None
@@ -113,7 +114,7 @@ def score(mended: Mended, runs: list[CellRun], attachments: Attachments, setting
                 scored.findings.problems.append(problem)
             if placed.slot.is_answer:
                 scored.answers[placed.slot.id] = storage.digest([placed.cell.source])[:16]
-        if run.stopped and placed.slot.is_locked and placed.slot.is_code and not placed.slot.is_test:
+        if run.stopped and placed.slot.is_locked and not placed.slot.is_test and answers.isdisjoint(placed.slot.words):
             problem = f"Your own cell {placed.slot.id} was stopped, which may have cost points. Raise the limit."
             scored.findings.problems.append(problem)
     scored.findings.repairs.extend(notes.sentences())

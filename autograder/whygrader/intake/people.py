@@ -137,7 +137,7 @@ def _listing(table: Table) -> Listing:
     body = {
         number: row
         for number, row in enumerate(rows)
-        if number > header and any(row) and row != headings and not re.match(r"#|sep=", row[0])
+        if number > header and any(row) and row != headings and not re.match(r"#|sep=|```", row[0])
     }
     roles = _roles(headings, list(body.values()))
     people = [_person(number, row, roles) for number, row in body.items()]

@@ -71,7 +71,9 @@ def absentees(people: Sequence[Person], matches: dict[Person, Sender]) -> list[P
     return list({_identity(person): person for person in people if person not in matches}.values())
 
 
-def namesakes(people: Sequence[Person], senders: Iterable[Sender]) -> dict[Person, Sender]:
-    """Those whose name is on one of these submissions."""
-    names = {squashed(sender.name): sender for sender in senders}
-    return {person: names[name] for person in people for name in _spellings(person) & names.keys()}
+def namesakes(people: Sequence[Person], senders: Iterable[Sender]) -> dict[Person, tuple[Sender, ...]]:
+    """Those whose name is on some of these submissions."""
+    names = defaultdict(list)
+    for sender in senders:
+        names[squashed(sender.name)].append(sender)
+    return {person: tuple(names[name]) for person in people for name in sorted(_spellings(person) & names.keys())}

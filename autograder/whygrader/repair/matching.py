@@ -110,4 +110,6 @@ def likeness(template: Template, cells: Sequence[Cell]) -> float:
     if not telling:
         return float(any(cell.grade_id == slot.id for cell in cells for slot in template.slots if slot.id))
     share = len(found) / len(telling)
-    return share if share > 0.5 or any(slot.is_answer or slot.is_test for slot in found) else 0
+    ids = {cell.grade_id for cell in cells if cell.grade_id}
+    is_anothers = len(ids - {slot.id for slot in template.slots}) > len(ids) / 2
+    return share if share > 0.5 or (not is_anothers and any(slot.is_answer or slot.is_test for slot in found)) else 0

@@ -86,8 +86,8 @@ def export(course: Course, name: str, path: Path, column: str | None) -> None:
     with course.locked():
         assignment = load_assignment(course, name)
         rows = [row for row in table.graded_rows(course, assignment) if row.handed_in]
-        if not rows[0].max_score or not value_of(sheet.maximum):
-            raise CommandError(f"{name} or the column {sheet.title} is worth 0 points. Give both some points.")
+        if not rows[0].max_score:
+            raise CommandError(f"{name} is worth 0 points, so there is nothing to scale. Give its cells points.")
         if not (owners := _owners(rows, sheet)):
             raise CommandError(f"Nobody in {path} matches a submission of {name}. Is it this assignment's own sheet?")
         warnings: dict[str, list[str]] = defaultdict(list)

@@ -1,6 +1,7 @@
 """Where the grade goes in Canvas's gradebook or Moodle's grading worksheet, and out of how many points."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from whygrad._commands import CommandError
 from whygrad.lessons import LESSONS
 from whygrader.intake.people import Listing, read_people, squashed
 
-_NUMBER = re.compile(r"-?(?:\d{1,3}(?:[., \xa0\u202f']\d{3})+(?=[.,]\d\d?$)|\d+)(?:([.,])\d+)?")
+_NUMBER = re.compile(r"-?(?:\d{1,3}(?:[., ']\d{3})+(?=[.,]\d\d?$)|\d+)(?:([.,])\d+)?")
 _CANVAS_TITLE = re.compile(r"(?s)(.+?)\s*\((\d+)\)")
 _HOMEWORK = r"(?:homework|hw|assignment|exercises?|lab|lesson|notebook|problemset|pset|ps|week|whygrad)0*{}(?!\d)"
 _NO = {"no", "nein", "non", "nee", "nao"}
@@ -30,7 +31,10 @@ class Sheet:
 
 
 def value_of(text: str) -> float | None:
-    if (found := _NUMBER.fullmatch(text := text.strip())) is None:
+    text = unicodedata.normalize("NFKC", text).strip()
+    if re.fullmatch(r"\d(\.\d+)?[eE][-+]?\d\d?", text):
+        return float(text)
+    if (found := _NUMBER.fullmatch(text)) is None:
         return None
     whole, decimals = text.rsplit(found[1], 1) if found[1] else (text, "0")
     return float(f"{re.sub(r'[^-0-9]', '', whole)}.{decimals}")
@@ -67,13 +71,15 @@ def _canvas(path: Path, listing: Listing, assignment: str, wanted: str | None) -
     titles = {
         column: title.strip()
         for column, title in enumerate(rows[listing.header])
-        if _CANVAS_TITLE.fullmatch(title.strip()) and value_of(_cell(possible, column)) is not None
+        if _CANVAS_TITLE.fullmatch(title.strip()) and not _cell(possible, column).startswith("(")  # (read only)
     }
     fitting = _canvas_column(titles, assignment, wanted)
     if len(fitting) != 1:
-        choices = "".join(f"\n  {title}" for title in titles.values()) or " none that has points."
+        choices = "".join(f"\n  {title}" for title in titles.values()) or " no assignment."
         raise CommandError(f'Which column is {assignment}? Name it with --column "TITLE". {path.name} has:{choices}')
-    return Sheet(listing, "canvas", fitting[0], titles[fitting[0]], _cell(possible, fitting[0]))
+    if not value_of(maximum := _cell(possible, fitting[0])):
+        raise CommandError(f'{titles[fitting[0]]} has "{maximum}" Points Possible. Give it points in Canvas.')
+    return Sheet(listing, "canvas", fitting[0], titles[fitting[0]], maximum)
 
 
 def _moodle(path: Path, listing: Listing) -> Sheet:

@@ -74,30 +74,39 @@ def _row(record: Record, marks: list[Mark], max_score: float, penalty: float, is
     return replace(row, score=total, marks=tuple(marks), penalty=penalty)
 
 
+def _absent_row(person: Person, candidates: tuple[Sender, ...], max_score: float, taken: Counter[str]) -> Row:
+    sender = named(person.name, number=person.handle)
+    taken[sender.student] += 1
+    if taken[sender.student] > 1:
+        sender = replace(sender, student=f"{sender.student}_row{person.row + 1}")
+    problem = "Handed in nothing. Give a 0 or an excuse in the LMS."
+    if candidates:
+        problem = f"Handed in nothing, unless {' or '.join(one.student for one in candidates)} is theirs. Ask them."
+    return Row(sender, person.name, None, max_score, Findings([problem]), handed_in=False)
+
+
 def _with_roster(rows: list[Row], people: list[Person], max_score: float) -> list[Row]:
     matches = match_people([row.sender for row in rows], people)
     members = defaultdict(list)
     for person, sender in matches.items():
         members[sender].append(person)
+    absent = absentees(people, matches)
+    doubtful = namesakes(absent, (row.sender for row in rows if row.sender not in members))
+    # Two people of one name, and two submissions under it: both have handed in.
+    twins = {
+        one for senders, count in Counter(doubtful.values()).items() if 1 < count == len(senders) for one in senders
+    }
     for place, row in enumerate(rows):
         if found := members.get(row.sender):
             name = "; ".join(dict.fromkeys(filter(None, (person.name for person in found)))) or row.name
             rows[place] = replace(row, name=name, late=row.late or any(p.late for p in found), listed_as=tuple(found))
+        elif row.sender in twins:
+            row.findings.remarks.append("Shares a name with another student, and the roster has no id to tell which.")
         else:
             row.findings.problems.append("Matches nobody on the roster. Find out whose it is, or add them to it.")
-    absent = absentees(people, matches)
-    doubtful = namesakes(absent, (row.sender for row in rows if row.sender not in members))
     taken = Counter(row.sender.student for row in rows)
-    for person in absent:
-        sender = named(person.name, number=person.handle)
-        taken[sender.student] += 1
-        if taken[sender.student] > 1:
-            sender = replace(sender, student=f"{sender.student}_row{person.row + 1}")
-        problem = "Handed in nothing. Give a 0 or an excuse in the LMS."
-        if person in doubtful:
-            problem = f"Handed in nothing, unless {doubtful[person].student} is theirs. Ask them."
-        rows.append(Row(sender, person.name, None, max_score, Findings([problem]), handed_in=False))
-    return rows
+    absent = [person for person in absent if twins.isdisjoint(doubtful.get(person, ()))]
+    return rows + [_absent_row(person, doubtful.get(person, ()), max_score, taken) for person in absent]
 
 
 def read_rows(course: Course, name: str) -> list[Row]:
