@@ -62,19 +62,25 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _typed(path: Path) -> str:
+    """As one would type it here."""
+    return shlex.quote((path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix())
+
+
 def _init(options: argparse.Namespace) -> None:
     from whygrader.preparing.new_course import init
 
     course = init(options.course)
-    folder = shlex.quote(os.path.relpath(course.root) if course.root.is_relative_to(Path.cwd()) else str(course.root))
+    folder = _typed(course.root)
     print(f"The course is in {course.root}, with {', '.join(course.assignments())}.")
     if options.sample:
         from whygrader.preparing.sample import ASSIGNMENT, write_sample
 
-        download, sheet = (path.relative_to(course.root) for path in write_sample(course, options.sample))
-        print(f"Try it on {options.sample} made-up students:\n  cd {folder}")
-        print(f"  whygrader grade {ASSIGNMENT} {download} --roster {sheet} --timeout 3")
-        print(f"  whygrader report {ASSIGNMENT}\n  whygrader export {ASSIGNMENT} {sheet}")
+        download, sheet = map(_typed, write_sample(course, options.sample))
+        print(f"Try it on {options.sample} made-up students:")
+        print(f"  whygrader grade {ASSIGNMENT} {download} --course {folder} --roster {sheet} --timeout 3")
+        print(f"  whygrader report {ASSIGNMENT} --course {folder}")
+        print(f"  whygrader export {ASSIGNMENT} {sheet} --course {folder}")
     else:
         print(f"Next: whygrader release {course.assignments()[0]} --course {folder}")
         print("To try everything on a made-up class first: whygrader init trial --sample")
