@@ -35,6 +35,8 @@ def test_the_worked_example_is_dead_and_its_repair_learns():
     assert after_relu > 0 and before_relu == 0 and score < 0
     *_, first, last = numbers_in(saved_output("10_capstone", "repaired"))
     assert last < first / 100
+    by_backward, by_nudging = numbers_in(saved_output("10_capstone", "last-questions"))
+    assert by_backward == by_nudging != 0
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.03, 0.1, 0.2])

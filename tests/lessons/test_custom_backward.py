@@ -50,6 +50,12 @@ def test_a_shrinking_step_is_better_then_worse_then_zero():
     assert best.error < large.error / 100 and best.error < small.error / 10 and tiny.estimate == 0
 
 
+def test_the_widget_opens_on_the_estimate_that_the_cell_above_it_computes():
+    point = torch.tensor(0.5)
+    rise = (point + 1e-6).cosh().log() - (point - 1e-6).cosh().log()
+    assert differences(-6, torch.float32, True, 0.5).chosen.estimate == pytest.approx(rise.item() / 2e-6)
+
+
 def test_the_dtype_moves_only_the_side_of_small_steps():
     single, double = (differences(-1, dtype, True, 0.5) for dtype in (torch.float32, torch.float64))
     assert single.chosen.error == pytest.approx(double.chosen.error, rel=0.01)

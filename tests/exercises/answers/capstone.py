@@ -53,12 +53,45 @@ def _without_an_optimizer(loss_of, causes, rate):
     return train
 
 
+def _with_a_closure(loss_of, causes):
+    def train(model, x, y, steps):
+        optimizer = torch.optim.LBFGS(model.parameters(), max_iter=2, line_search_fn="strong_wolfe")
+
+        def closure():
+            optimizer.zero_grad()
+            loss = loss_of(model, x, y)
+            loss.backward()
+            return loss
+
+        return [optimizer.step(closure).item() for _ in range(steps)], causes
+
+    return train
+
+
+def _looked_at_first(loss_of):
+    """The learner's experiment with `autograd.grad` is still in the loop."""
+
+    def loss(model, x, y):
+        torch.autograd.grad(loss_of(model, x, y), next(model.parameters()))
+        return loss_of(model, x, y)
+
+    return loss
+
+
+class _ClearedTooSoon(torch.optim.SGD):
+    def step(self):
+        self.zero_grad()
+        super().step()
+
+
 def _prices(model, x, y):
     return (model(x) - y.unsqueeze(1)).square().sum()
 
 
 house_prices__right__summed = _program(_prices, ["broadcast"], 0.002)
 house_prices__right__adam = _program(_prices, "Broadcast", 0.2, torch.optim.Adam)
+house_prices__right__slow_adam = _program(_prices, {"broadcast"}, 0.03, torch.optim.Adam)
+house_prices__right__lbfgs = _with_a_closure(_prices, {"broadcast"})
 house_prices__mistake__another_loss = _program(lambda m, x, y: F.mse_loss(m(x), y), {"broadcast"}, 0.01)
 house_prices__mistake__cause_not_there = _program(_prices, {"loss-misuse"}, 0.002)
 house_prices__mistake__cause_not_named = _program(_prices, {}, 0.002)
@@ -75,6 +108,7 @@ def _new_leaf(model, x, y):
 inside_the_ring__right__adam = _program(_classes, {"graph_cut"}, 0.05, torch.optim.Adam)
 inside_the_ring__right__by_autograd_grad = _without_an_optimizer(_classes, {"graph-cut"}, 1.0)
 inside_the_ring__mistake__layer_left_out = _program(_new_leaf, {"graph-cut"}, 1.0)
+inside_the_ring__mistake__another_loss = _program(lambda m, x, y: _classes(m[::2], x, y), {"graph-cut"}, 1.0)
 inside_the_ring__mistake__cause_not_there = _program(_classes, {"graph-cut", "in-place"}, 1.0)
 inside_the_ring__mistake__cause_not_named = _program(_classes, set(), 1.0)
 
@@ -91,6 +125,7 @@ def _pairs_once(model, x, y):
 map_of_towns__right__epsilon = _program(_towns(1e-4), {"singular-point"}, 2.0)
 map_of_towns__right__each_pair_once = _program(_pairs_once, {"singular-point"}, 1.5)
 map_of_towns__mistake__nan_still_made = _program(_towns(0), {"singular-point"}, 2.0, scrub=True)
+map_of_towns__mistake__another_loss = _program(_towns(1.0), {"singular-point"}, 2.0)
 map_of_towns__mistake__cause_not_there = _program(_towns(1e-9), {"masked-nan"}, 2.0)
 map_of_towns__mistake__cause_not_named = _program(_towns(1e-9), (), 2.0)
 
@@ -101,6 +136,7 @@ def _softmax_twice(model, x, y):
 
 _BOTH = {"stale-grad", "loss-misuse"}
 three_flowers__right__log_softmax = _program(_classes, _BOTH, 0.3)
+three_flowers__right__experiment_left_in = _program(_looked_at_first(_classes), _BOTH, 0.5)
 three_flowers__mistake__gradients_pile_up = _program(_classes, {"loss-misuse"}, 0.5, clear=False)
 three_flowers__mistake__another_loss = _program(_softmax_twice, {"stale-grad"}, 0.5)
 three_flowers__mistake__cause_not_there = _program(_classes, {*_BOTH, "saturated"}, 0.5)
@@ -113,6 +149,7 @@ def _as_given(model, x, y):
 
 
 survey_answers__right__left_alone = _program(_as_given, set(), 0.5)
+survey_answers__right__slow_adam = _program(_as_given, {}, 0.01, torch.optim.Adam)
 survey_answers__mistake__another_loss = _program(lambda m, x, y: F.nll_loss(m(x), y), set(), 0.5)
 survey_answers__mistake__cause_not_there = _program(_as_given, {"graph-cut"}, 0.5)
 
@@ -147,8 +184,21 @@ def _retained_only(model, x):
     return torch.autograd.grad(model(x).sum(), x, retain_graph=True)[0].requires_grad_()
 
 
+def _by_backward(model, x):
+    x = x.clone().requires_grad_()
+    model(x).sum().backward(create_graph=True)
+    model.zero_grad()
+    return x.grad
+
+
+def _no_anchor(model, x, y):
+    return F.mse_loss(-torch.func.grad(lambda x: model(x).sum())(x), y)
+
+
 _nudged = _spring(lambda model, x: (model(x + 0.01) - model(x - 0.01)) / 0.02)
 spring_energy__right__finite_differences = _program(_nudged, {"missing-create-graph"}, 0.2)
+spring_energy__right__slope_by_backward = _program(_spring(_by_backward), {"missing-create-graph"}, 0.2)
+spring_energy__mistake__layer_left_out = _program(_no_anchor, {"missing-create-graph"}, 0.2)
 spring_energy__mistake__another_loss = _program(_spring(_retained_only), {"freed-graph"}, 0.2)
 spring_energy__mistake__cause_not_there = _program(_nudged, {"graph-cut"}, 0.2)
 spring_energy__mistake__cause_not_named = _program(_nudged, set(), 0.2)
@@ -158,6 +208,11 @@ def _birds(counts_of, targets_of):
     return lambda m, x, y: torch.where(y.isnan(), 0, (counts_of(m(x)) - targets_of(y)).square()).mean()
 
 
+def _whole_rows(model, x, y):
+    complete = ~y.isnan().any(1)
+    return F.mse_loss(model(x[complete]), y[complete])
+
+
 _BIRDS = {"masked-nan", "non-differentiable"}
 _filled = _birds(torch.clone, torch.nan_to_num)
 _straight_through = _birds(lambda counts: counts + (counts.round() - counts).detach(), torch.nan_to_num)
@@ -165,5 +220,26 @@ bird_counts__right__filled_then_masked = _program(_filled, _BIRDS, 0.3)
 bird_counts__right__straight_through = _program(_straight_through, _BIRDS, 0.3)
 bird_counts__mistake__no_slope = _program(_birds(torch.round, torch.nan_to_num), {"masked-nan"}, 0.3)
 bird_counts__mistake__nan_still_made = _program(_birds(torch.clone, torch.clone), {"non-differentiable"}, 0.3)
+bird_counts__mistake__another_loss = _program(_whole_rows, _BIRDS, 0.3)
 bird_counts__mistake__cause_not_there = _program(_filled, {"singular-point", "non-differentiable"}, 0.3)
 bird_counts__mistake__cause_not_named = _program(_filled, {"masked-nan"}, 0.3)
+
+
+def _losses_alone(program):
+    return lambda *inputs: program(*inputs)[0]
+
+
+# The slips that any program can have. A learning rate of 1 is so large for `_prices` that training ends in NaN.
+for _name, _loss, _rate, _bad_rate in [
+    ("house_prices", _prices, 0.002, 1.0),
+    ("inside_the_ring", _classes, 1.0, 0.01),
+    ("map_of_towns", _pairs_once, 1.5, 0.01),
+    ("three_flowers", _classes, 0.5, 0.01),
+    ("survey_answers", _as_given, 0.5, 0.01),
+    ("fast_softplus", _mended, 0.1, 0.001),
+    ("spring_energy", _nudged, 0.2, 0.001),
+    ("bird_counts", _filled, 0.3, 0.01),
+]:
+    globals()[f"{_name}__mistake__never_updated"] = _program(_loss, set(), _rate, _ClearedTooSoon)
+    globals()[f"{_name}__mistake__trains_too_little"] = _program(_loss, set(), _bad_rate)
+    globals()[f"{_name}__mistake__causes_not_returned"] = _losses_alone(_program(_loss, set(), _rate))

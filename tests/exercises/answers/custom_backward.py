@@ -37,6 +37,13 @@ def forgetful_chain__mistake__only_one_forgets(factors, forgetful):
     return math.prod(factors[: sorted(forgetful)[-1] + 1] if forgetful else factors)
 
 
+def forgetful_chain__mistake__positions_reversed(factors, forgetful):
+    gradient = 1
+    for position, factor in enumerate(reversed(factors)):
+        gradient = factor if position in forgetful else gradient * factor
+    return gradient
+
+
 def _apply(forward, backward, *inputs):
     """`backward` is given the incoming gradient, the result and the inputs."""
 
@@ -72,6 +79,14 @@ def own_softsign__mistake__both_faults_remain(x):
     return _apply(F.softsign, lambda g, y, x: 1 / (1 + x) ** 2, x)
 
 
+def own_softsign__mistake__sign_flipped(x):
+    return _apply(F.softsign, lambda g, y, x: g * x.sign() / (1 + x.abs()) ** 2, x)
+
+
+def own_softsign__mistake__no_function_of_your_own(x):
+    return x / (1 + x.abs())
+
+
 def best_step__right__ternary_search(value, third, dtype):
     def error(step):
         return abs(third) * step**2 / 6 + torch.finfo(dtype).eps * abs(value) / step
@@ -95,6 +110,10 @@ def best_step__mistake__rule_of_thumb(value, third, dtype):
     return math.cbrt(torch.finfo(dtype).eps)
 
 
+def best_step__mistake__exponent_not_bracketed(value, third, dtype):
+    return (3 * torch.finfo(dtype).eps * abs(value / third)) ** 1 / 3
+
+
 def own_softplus__right__from_the_result(x):
     return _apply(F.softplus, lambda g, y, x: g * (1 - (-y).exp()), x)
 
@@ -115,6 +134,18 @@ def own_softplus__mistake__slope_is_a_constant(x):
 
 def own_softplus__mistake__backward_not_recorded(x):
     return _apply(F.softplus, torch.autograd.function.once_differentiable(lambda g, y, x: g * x.sigmoid()), x)
+
+
+def own_softplus__mistake__incoming_ignored(x):
+    return _apply(F.softplus, lambda g, y, x: x.exp() / (1 + x.exp()), x)
+
+
+def own_softplus__mistake__second_derivative_returned(x):
+    return _apply(F.softplus, lambda g, y, x: g * x.exp() / (1 + x.exp()) ** 2, x)
+
+
+def own_softplus__mistake__no_function_of_your_own(x):
+    return x.exp().log1p()
 
 
 def _set_length(backward, x, length):
@@ -143,6 +174,14 @@ def set_length__mistake__length_left_out(x, length):
 
 def set_length__mistake__length_ignores_incoming(x, length):
     return _set_length(lambda g, y, x, length: (g @ _jacobian(x, length), x / x.norm()), x, length)
+
+
+def set_length__mistake__length_not_a_factor(x, length):
+    return _set_length(lambda g, y, x, length: (g @ _jacobian(x, 1), g @ y / length), x, length)
+
+
+def set_length__mistake__no_function_of_your_own(x, length):
+    return length * x / x.norm()
 
 
 def _matches(forward, backward, x, probes, atol=0.0):
@@ -184,3 +223,7 @@ def backward_is_right__mistake__absolute_tolerance(forward, backward, x):
 
 def backward_is_right__mistake__as_blind_as_gradcheck(forward, backward, x):
     return _matches(forward, backward, x, _one_hot(forward, x), atol=1e-5)
+
+
+def backward_is_right__mistake__never_negative_and_absolute(forward, backward, x):
+    return _matches(forward, backward, x, _random(forward, x).abs(), atol=1e-6)

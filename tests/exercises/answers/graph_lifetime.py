@@ -74,6 +74,25 @@ def fit_log_scale__mistake__only_silenced(x, y, rate, steps):
     return _loop(x, y, rate, steps, inside=False, clear=False)
 
 
+def fit_log_scale__mistake__graph_still_shared(x, y, rate, steps):
+    log_scale = torch.tensor(0.0, requires_grad=True)
+    scale, optimizer = log_scale.exp(), torch.optim.SGD([log_scale], lr=rate)
+    for _ in range(steps):
+        optimizer.zero_grad()
+        (scale * x - y).square().mean().backward()
+        optimizer.step()
+    return log_scale.item()
+
+
+def fit_log_scale__mistake__loss_without_a_graph(x, y, rate, steps):
+    log_scale = torch.tensor(0.0, requires_grad=True)
+    for _ in range(steps):
+        (log_scale.exp() * x - y).square().mean().backward()
+        with torch.no_grad():
+            log_scale = log_scale - rate * log_scale.grad
+    return log_scale.item()
+
+
 def damp_gates__right__joined(scores, count, factor):
     gates = scores.sigmoid()
     return torch.cat([gates[:count] * factor, gates[count:]])
@@ -130,6 +149,13 @@ def unsafe_to_edit__mistake__view_taken_for_a_copy(operations):
     return _saved(operations)
 
 
+def unsafe_to_edit__mistake__sharing_runs_one_way(operations):
+    unsafe = _saved(operations)
+    for i, operation in enumerate(operations, 1):
+        unsafe |= {i} if operation == "view" and i - 1 in unsafe else set()
+    return unsafe
+
+
 def unsafe_to_edit__mistake__clone_taken_for_a_view(operations):
     return _spread(_saved(operations), operations, {"view", "clone"})
 
@@ -168,7 +194,7 @@ def gradient_in_pieces__mistake__cleared_in_the_loop(weight, batches, mean_loss)
 
 
 def gradient_in_pieces__mistake__sum_of_means(weight, batches, mean_loss):
-    weight.grad = None
+    # It keeps the old gradient too, as does the next one.
     for batch in batches:
         mean_loss(weight, batch).backward()
     return weight.grad
@@ -184,6 +210,14 @@ def gradient_in_pieces__mistake__all_graphs_alive(weight, batches, mean_loss):
     weight.grad = None
     (sum(mean_loss(weight, batch) * len(batch) for batch in batches) / len(torch.cat(batches))).backward()
     return weight.grad
+
+
+def gradient_in_pieces__mistake__sum_over_rows(weight, batches, mean_loss):
+    return sum(len(batch) * torch.autograd.grad(mean_loss(weight, batch), weight)[0] for batch in batches)
+
+
+def gradient_in_pieces__mistake__batches_joined(weight, batches, mean_loss):
+    return torch.autograd.grad(mean_loss(weight, torch.cat(batches)), weight)[0]
 
 
 def gradient_through_table__right__gradient_argument(weight, batches, build_table, batch_loss):
@@ -221,4 +255,25 @@ def gradient_through_table__mistake__stopped_at_the_cut(weight, batches, build_t
     table = torch.nn.Parameter(build_table(weight))
     for batch in batches:
         batch_loss(table, batch).backward()
+    return weight.grad
+
+
+def gradient_through_table__mistake__table_freed(weight, batches, build_table, batch_loss):
+    table = build_table(weight)
+    return sum(torch.autograd.grad(batch_loss(table, batch), weight)[0] for batch in batches)
+
+
+def gradient_through_table__mistake__gradient_of_the_table(weight, batches, build_table, batch_loss):
+    table = torch.nn.Parameter(build_table(weight))
+    for batch in batches:
+        batch_loss(table, batch).backward()
+    return table.grad
+
+
+def gradient_through_table__mistake__no_incoming_gradient(weight, batches, build_table, batch_loss):
+    table = build_table(weight)
+    leaf = table.detach().requires_grad_()
+    for batch in batches:
+        batch_loss(leaf, batch).backward()
+    (table * leaf.grad).backward()
     return weight.grad

@@ -30,6 +30,14 @@ def kink_gradient__mistake__relu_halved(x):
     return x.sign() + 2 * x.heaviside(half) + 4 * (x - 1).heaviside(half)
 
 
+def kink_gradient__mistake__relu_open_at_zero(x):
+    return x.sign() + 2 * (x >= 0) + 2 * ((x - 1).sign() + 1)
+
+
+def kink_gradient__mistake__kinks_counted_as_slopes(x):
+    return x.sign() + 2 * (x >= 0) + 4 * (x >= 1)
+
+
 def error_where_known__right__stand_in(predictions, targets):
     missing = targets.isnan()
     return torch.where(missing, 0, predictions - targets).square().sum() / (~missing).sum()
@@ -45,6 +53,17 @@ def error_where_known__mistake__missing_taken_for_zero(predictions, targets):
 
 def error_where_known__mistake__mean_over_missing_too(predictions, targets):
     return (predictions - targets).nan_to_num().square().mean()
+
+
+def error_where_known__mistake__nan_reaches_the_loss(predictions, targets):
+    known = ~targets.isnan()
+    return ((predictions - targets) ** 2 * known).sum() / known.sum()
+
+
+def error_where_known__mistake__targets_overwritten(predictions, targets):
+    missing = targets.isnan()
+    targets[missing] = predictions[missing].detach()
+    return ((predictions - targets) ** 2).sum() / (~missing).sum()
 
 
 def _positions(marks):
@@ -73,6 +92,10 @@ def stuck_units__mistake__kink_counted_as_slope(inputs, weight, bias):
     return _positions((F.relu6(sums) != sums).all(0))
 
 
+def stuck_units__mistake__examples_for_units(inputs, weight, bias):
+    return _positions(((inputs @ weight.T + bias - 3).abs() >= 3).all(1))
+
+
 def _squares(points):
     return (points.unsqueeze(1) - points.unsqueeze(0)).pow(2).sum(-1)
 
@@ -99,6 +122,10 @@ def pair_distances__mistake__zero_distance_shifted(points):
     return (_squares(points) + 1e-6).sqrt()
 
 
+def pair_distances__mistake__stand_in_left_in(points):
+    return torch.where(_squares(points) > 0, _squares(points), 1.0).sqrt()
+
+
 def piecewise__right__indexing(x, knee, below, above):
     result, low = torch.empty_like(x), x < knee
     result[low], result[~low] = below(x[low]), above(x[~low])
@@ -123,6 +150,10 @@ def piecewise__mistake__zero_as_stand_in(x, knee, below, above):
 
 def piecewise__mistake__one_as_stand_in(x, knee, below, above):
     return torch.where(x > knee, above(torch.where(x > knee, x, 1)), below(torch.where(x > knee, 1, x)))
+
+
+def piecewise__mistake__stand_ins_added(x, knee, below, above):
+    return below(torch.where(x < knee, x, knee)) + above(torch.where(x > knee, x, knee))
 
 
 def limit_length__right__clamped_length(vectors):

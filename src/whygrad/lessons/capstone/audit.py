@@ -19,6 +19,8 @@ NOT_FINITE = "some are NaN or inf"
 PILED_UP = "they still hold those of earlier steps"
 WRONG = "they are not those of the stated loss"
 RIGHT = "those of the stated loss, at every step"
+STANDS_STILL = "the parameters never change"
+STAYS_HIGH = "the stated loss stays high, or grows"
 CAUSE_MISSING = "a cause is missing"
 CAUSE_TOO_MANY = "a cause is named that is not there"
 SOUND = {
@@ -29,7 +31,7 @@ SOUND = {
 }
 
 _GRADIENT_TOLERANCE = 0.03  # of the largest gradient: room for an epsilon, or another sound formula
-_SHARE_OF_THE_FALL = 0.8
+_RUN_AWAY = 1e4  # parameters this large tell of the learning rate, and their gradients may overflow
 
 
 @dataclass
@@ -37,6 +39,12 @@ class _Step:
     values: Tensor
     arrived: dict[int, Tensor] = field(default_factory=dict)
     stored: dict[int, Tensor] = field(default_factory=dict)
+    piled_up: set[int] = field(default_factory=set)
+
+    @property
+    def used(self) -> dict[int, Tensor]:
+        """What `.grad` holds after the last backward, or else all that `autograd.grad` gave."""
+        return self.stored or self.arrived
 
 
 def _flat(tensors: Any) -> Tensor:
@@ -49,6 +57,7 @@ class _Listener:
     def __init__(self, model: nn.Module) -> None:
         self.parameters = list(model.parameters())
         self.steps: list[_Step] = []
+        self.latest: dict[int, Tensor] = {}
         for index, parameter in enumerate(self.parameters):
             parameter.register_hook(partial(self._arrived, index))
             parameter.register_post_accumulate_grad_hook(partial(self._stored, index))
@@ -58,11 +67,18 @@ class _Listener:
         if not self.steps or not torch.equal(values, self.steps[-1].values):
             self.steps.append(_Step(values))
         if gradient is not None:
+            self.latest[index] = gradient.detach().clone()
             self.steps[-1].arrived[index] = self.steps[-1].arrived.get(index, 0) + gradient.detach()
 
     def _stored(self, index: int, parameter: Tensor) -> None:
-        if parameter.grad is not None:
-            self.steps[-1].stored[index] = parameter.grad.detach().clone()
+        if parameter.grad is None or index not in self.latest:
+            return
+        step, held = self.steps[-1], parameter.grad.detach().clone()
+        if torch.allclose(held, self.latest[index], rtol=1e-3, atol=1e-7):  # it was empty before this backward
+            step.piled_up.discard(index)
+        elif index not in step.stored:
+            step.piled_up.add(index)
+        step.stored[index] = held
 
 
 def _gradient_at(values: Tensor, loss: Loss, model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
@@ -80,23 +96,22 @@ def _proportional(used: Tensor, true: Tensor) -> bool:
 def _gradients(steps: list[_Step], losses: Sequence[Loss], scratch: nn.Module, x: Tensor, y: Tensor) -> str:
     if not steps:
         return NO_BACKWARD
+    steps = [step for step in steps if step.values.abs().max() < _RUN_AWAY] or steps
     count = len(list(scratch.parameters()))
-    if not all(gradient.isfinite().all() for step in steps for gradient in step.arrived.values()):
+    if not all(gradient.isfinite().all() for step in steps for gradient in step.used.values()):
         return NOT_FINITE
     # A parameter that cannot move the loss, such as a last bias under a derivative, may go without.
     true_first = _gradient_at(steps[0].values, losses[0], scratch, x, y).split(
         [p.numel() for p in scratch.parameters()]
     )
-    if any(index not in step.arrived and true_first[index].any() for step in steps for index in range(count)):
+    if any(index not in step.used and true_first[index].any() for step in steps for index in range(count)):
         return MISSING
-    if not any(gradient.any() for gradient in steps[0].arrived.values()):
+    if not any(gradient.any() for gradient in steps[0].used.values()):
         return ZERO
-    # The last step is left out: once training has settled, several steps count as one.
-    for step in steps[:-1][:3]:
-        if not all(torch.allclose(step.stored[i], step.arrived[i], rtol=1e-3, atol=1e-7) for i in step.stored):
-            return PILED_UP
+    if any(step.piled_up for step in steps):
+        return PILED_UP
     sampled = [*steps[:3], *steps[3:-1:10]]
-    used = torch.stack([_flat(step.arrived.get(i, 0 * true_first[i]) for i in range(count)) for step in sampled])
+    used = torch.stack([_flat(step.used.get(i, 0 * true_first[i]) for i in range(count)) for step in sampled])
     for loss in losses:
         if _proportional(used, torch.stack([_gradient_at(step.values, loss, scratch, x, y) for step in sampled])):
             return RIGHT
@@ -138,18 +153,24 @@ class Audit:
     rate: float
     causes: Collection[str]
 
-    def observe(self, answer: Callable[..., Any], model: nn.Module, x: Tensor, y: Tensor, steps: int) -> dict[str, str]:
-        """Reports the first fact that is amiss and no later one, so that a mistake is known by that alone."""
+    def observe(
+        self, answer: Callable[..., Any], model: nn.Module, x: Tensor, y: Tensor, steps: int, share_of_fall: float = 0.8
+    ) -> dict[str, str]:
+        """Reports the first fact that is amiss and no later one, so that a mistake is known by that alone.
+
+        The loss must fall by `share_of_fall` of what plain descent achieves. Hidden cases ask for less, since a learner
+        cannot suit a learning rate to data that they never see.
+        """
         reference, scratch, data = copy.deepcopy(model), copy.deepcopy(model), (x.clone(), y.clone())
         listener = _Listener(model)
         result = answer(model, x, y, steps)
         if (gradients := _gradients(listener.steps, self.losses, scratch, *data)) != RIGHT:
             return {"the gradients": gradients}
-        reachable = descend(self.losses[0], self.rate, reference, *data, steps)
-        if not reachable[0] - self.losses[0](model, *data).item() >= _SHARE_OF_THE_FALL * (
-            reachable[0] - reachable[-1]
-        ):
-            return {"the training": "the stated loss stays high; see to the learning rate and the update"}
+        if torch.equal(_flat(model.parameters()), _flat(reference.parameters())):
+            return {"the training": STANDS_STILL}
+        first, *_, reachable = descend(self.losses[0], self.rate, reference, *data, steps)
+        if not first - self.losses[0](model, *data).item() >= share_of_fall * (first - reachable):
+            return {"the training": STAYS_HIGH}
         if not isinstance(result, tuple | list) or len(result) != 2 or not isinstance(result[0], Collection):
             return {"the losses": "not returned as in `return losses, causes`"}
         losses = [float(loss) for loss in result[0]]

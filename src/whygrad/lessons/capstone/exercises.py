@@ -16,8 +16,13 @@ CAUSES = "10_capstone.ipynb#causes"
 _PRINT_GRADIENTS = "Run one step, and print `.grad` for each of `model.named_parameters()`. "
 
 
-def _trains(loss: Loss, rate: float, causes: set[str], clear: bool = True) -> Callable[..., Any]:
-    return lambda model, x, y, steps: (descend(loss, rate, model, x, y, steps, clear), causes)
+def _trains(loss: Loss, rate: float, causes: set[str]) -> Callable[..., Any]:
+    return lambda model, x, y, steps: (descend(loss, rate, model, x, y, steps), causes)
+
+
+def _starts(loss: Loss, rate: float, clear: bool = True) -> Callable[..., Any]:
+    """Three steps show any fault in the gradients, and every failed check runs all of these."""
+    return lambda model, x, y, steps: (descend(loss, rate, model, x, y, 3, clear), set())
 
 
 def _still_wrong(loss: Loss, rate: float, explanation: str) -> Mistake:
@@ -25,7 +30,7 @@ def _still_wrong(loss: Loss, rate: float, explanation: str) -> Mistake:
         id="another-loss",
         title="the gradients are finite, but they are not those of the stated loss",
         explanation=explanation,
-        like=_trains(loss, rate, set()),
+        like=_starts(loss, rate),
     )
 
 
@@ -33,9 +38,44 @@ def _still_nan(explanation: str) -> Mistake:
     return Mistake(
         id="nan-still-made",
         title="backward still sends NaN or inf to the parameters",
-        explanation=f"Cleaning `.grad` afterwards would not bring the lost numbers back. {explanation}",
-        like=_trains(lambda model, x, y: torch.nan * next(model.parameters()).sum(), 0.1, set()),
+        explanation=f"{explanation} Mend it there: cleaning `.grad` afterwards cannot bring the lost numbers back.",
+        like=_starts(lambda model, x, y: torch.nan * next(model.parameters()).sum(), 0.1),
     )
+
+
+def _left_out(loss: Loss, rate: float, explanation: str) -> Mistake:
+    return Mistake(
+        id="layer-left-out",
+        title="a parameter gets no gradient",
+        explanation=explanation,
+        like=_starts(loss, rate),
+    )
+
+
+def _around_the_gradients(loss: Loss, rate: float) -> list[Mistake]:
+    """What can still go wrong in any program once its gradients are right."""
+    return [
+        Mistake(
+            id="never-updated",
+            title="backward gives the right gradients, but the parameters never change",
+            explanation="Is there a `step()`, and is `.grad` still there when it runs?",
+            like=_starts(loss, 0.0),
+            lesson="08_graph_lifetime.ipynb#stale-grad",
+        ),
+        Mistake(
+            id="trains-too-little",
+            title="the gradients are right, but the loss does not fall far enough in `steps` steps",
+            explanation="Look at the update and its learning rate. The program's own optimizer and rate are enough.",
+            like=_starts(loss, rate / 1000),
+        ),
+        Mistake(
+            id="causes-not-returned",
+            title="it trains well, but it does not end on `return losses, causes`",
+            explanation='`causes` is a set of names, such as `{"unused"}`, or `set()` if the program was sound.',
+            like=lambda model, x, y, steps: descend(loss, rate, model, x, y, steps),
+            lesson=CAUSES,
+        ),
+    ]
 
 
 def _program(name: str, data: Callable[[], Case], audit: Audit, mistakes: Sequence[Mistake], *hints: str) -> Exercise:
@@ -44,7 +84,8 @@ def _program(name: str, data: Callable[[], Case], audit: Audit, mistakes: Sequen
         Mistake(
             id="cause-not-there",
             title="it trains well, but you name a cause that the program did not have",
-            explanation="Name a cause only if you saw its evidence in the gradients, and spell it as the table does.",
+            explanation="Name a cause only if you saw its evidence in the gradients, and spell it as the table does. "
+            "Where two names fit one fault, give only the more exact one.",
             like=_trains(*sound, {*audit.causes, "overflow"}),
             lesson=CAUSES,
         ),
@@ -62,13 +103,22 @@ def _program(name: str, data: Callable[[], Case], audit: Audit, mistakes: Sequen
         cases=lambda: [data()],
         observe=audit.observe,
         expected=lambda **_: SOUND,
-        mistakes=(*mistakes, *naming[: 2 if audit.causes else 1]),
+        mistakes=(*mistakes, *_around_the_gradients(*sound), *naming[: 2 if audit.causes else 1]),
         hints=hints,
     )
 
 
 def _head_only(model: Any, x: Tensor, y: Tensor) -> Tensor:
     return F.cross_entropy(model[2](model[:2](x).detach()), y)
+
+
+def _softmax_twice(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+    return F.cross_entropy(model(x).softmax(1), y)
+
+
+def _force_alone(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+    x = x.detach().requires_grad_()
+    return F.mse_loss(-torch.autograd.grad(model(x).sum(), x, create_graph=True)[0], y)
 
 
 def _rounded(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
@@ -96,12 +146,13 @@ EXERCISES = (
         problems.ring,
         Audit([problems.cross_entropy], 1.0, {"graph-cut"}),
         [
-            Mistake(
-                id="layer-left-out",
-                title="a parameter still gets no gradient",
-                explanation="Switching `requires_grad` on again makes a new leaf; it does not join up a graph.",
-                like=_trains(_head_only, 1.0, set()),
-            )
+            _left_out(
+                _head_only,
+                1.0,
+                "Find where its way to the loss is cut, and remove the cut. Switching `requires_grad` on after it "
+                "would only make a new leaf.",
+            ),
+            _still_wrong(_softmax_twice, 1.0, "Compare your logits with `model(x)`. What does the loss expect?"),
         ],
         _PRINT_GRADIENTS + "Are they all there?",
         "Follow `grad_fn` back from the loss. Where does the trail end?",
@@ -111,7 +162,14 @@ EXERCISES = (
         "map_of_towns",
         problems.towns,
         Audit([problems.map_error], 2.0, {"singular-point"}),
-        [_still_nan("Which operation is evaluated where it has no finite slope?")],
+        [
+            _still_nan("Which operation is evaluated where it has no finite slope?"),
+            _still_wrong(
+                lambda model, x, y: problems.map_error(model, x, y + 1),
+                2.0,
+                "The distances themselves must stay as they were. Squared distances, or a large `eps`, change them.",
+            ),
+        ],
         "The first loss is finite and the second is not. What happened in between?",
         "Keep the gradient of `squared` with `retain_grad()`. Which entries are not finite?",
         "A town's distance to itself is `sqrt(0)`. Keep zero away from `sqrt`, or use a function that handles it.",
@@ -125,15 +183,15 @@ EXERCISES = (
                 id="gradients-pile-up",
                 title="each step's `.grad` holds more than that step's gradient",
                 explanation="What is in `.grad` just before the second backward?",
-                like=_trains(problems.cross_entropy, 0.5, set(), clear=False),
+                like=_starts(problems.cross_entropy, 0.5, clear=False),
             ),
             _still_wrong(
-                lambda model, x, y: F.cross_entropy(model(x).softmax(1), y),
+                _softmax_twice,
                 0.5,
                 "Work out one flower's loss by hand, and compare it with what the program computes.",
             ),
         ],
-        "At the second step, compare `.grad` with `torch.autograd.grad` of that step's loss.",
+        "Print `.grad` after each backward, with a learning rate of 0. Nothing moves, so should it change?",
         "There is more than one fault. What does `F.cross_entropy` expect to be given?",
         "Clear the gradients at every step, and remember that `F.cross_entropy` takes a softmax itself.",
     ),
@@ -143,7 +201,7 @@ EXERCISES = (
         Audit([problems.cross_entropy], 0.5, set()),
         [
             _still_wrong(
-                lambda model, x, y: F.cross_entropy(model(x).softmax(1), y),
+                _softmax_twice,
                 0.5,
                 "Compare your gradient, and the original program's, with that of `F.cross_entropy`.",
             )
@@ -176,7 +234,8 @@ EXERCISES = (
                 lambda model, x, y: problems.force_error(model, x, y, create_graph=False),
                 0.2,
                 "The loss has two terms. Take the gradient of each alone.",
-            )
+            ),
+            _left_out(_force_alone, 0.2, "The last bias shifts the energy, and not the force. Which term needs it?"),
         ],
         "The loss has two terms. Print each at every step: which one falls?",
         "Print `force.requires_grad`. Can the parameters change the first term, as far as autograd knows?",
@@ -191,9 +250,15 @@ EXERCISES = (
                 id="no-slope",
                 title="every gradient is exactly zero",
                 explanation="Nudge a weight a little. Does your loss move at all?",
-                like=_trains(_rounded, 0.3, set()),
+                like=_starts(_rounded, 0.3),
             ),
             _still_nan("The loss is finite. What does backward multiply by zero?"),
+            _still_wrong(
+                lambda model, x, y: F.mse_loss(model(x), y.nan_to_num()),
+                0.3,
+                "Every count that exists must take part, and no other. A missing count is not a count of 0, and the "
+                "rest of its row is still good.",
+            ),
         ],
         _PRINT_GRADIENTS + "Which operation is flat almost everywhere?",
         "Mending the first fault uncovers a second, which it had hidden. Put the four questions again.",

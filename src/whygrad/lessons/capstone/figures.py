@@ -21,9 +21,11 @@ def _loss_curves(figure: Figure, before: Sequence[float], after: Sequence[float]
         if lost:
             note = f"{label}: {number(losses[lost[0]])} from step {lost[0]}"
             axes.axvspan(lost[0], lost[-1], color=PAINT["bad"], alpha=0.08, hatch="//", label=note)
-        words.append(f"{label.capitalize()}, the loss goes from {number(losses[0])} to {number(losses[-1])}.")
+        subject = f"{label.capitalize()}, the loss" if len(after) else "The loss"
+        words.append(f"{subject} goes from {number(losses[0])} to {number(losses[-1])}.")
     axes.set(xlabel="step", ylabel="loss", title=" ".join(words))
-    axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
+    low, high = axes.get_ylim()
+    axes.set_ylim(min(0, low), high + 0.05 * abs(high))
     axes.legend()
     return " ".join(words)
 

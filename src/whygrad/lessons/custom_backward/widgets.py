@@ -101,6 +101,7 @@ def draw_checked(run: Checked) -> Picture:
 
 
 _POWERS = [n / 4 for n in range(-48, 1)]
+_LEAST_ERROR = 1e-13
 
 
 @dataclass(frozen=True)
@@ -126,11 +127,16 @@ def _exact_rise(x: float, step: float) -> float:
     return math.log1p(2 * math.sinh(step / 2) ** 2 + math.tanh(x) * math.sinh(step))
 
 
+def _one_by_one(points: torch.Tensor) -> torch.Tensor:
+    """log cosh as the lesson's cell computes it: torch may round a long vector differently."""
+    return torch.stack([point.cosh().log() for point in points])
+
+
 def differences(power: float, dtype: torch.dtype, central: bool, x: float) -> Stepped:
     steps = torch.tensor([10**p for p in (power, *_POWERS)], dtype=dtype)
     point = torch.tensor(x, dtype=dtype)
     back = steps * central
-    estimates = ((point + steps).cosh().log() - (point - back).cosh().log()) / (steps + back)
+    estimates = (_one_by_one(point + steps) - _one_by_one(point - back)) / (steps + back)
     x, found = point.item(), []
     slope = math.tanh(x)
     for ahead, behind, estimate in zip(steps.tolist(), back.tolist(), estimates.tolist(), strict=True):
@@ -148,6 +154,7 @@ def draw_differences(run: Stepped) -> Picture:
     else:
         story = caption("Most of this error comes from the bend of the curve, and grows with the step.")
     steps = [one.step for one in run.sweep]
+    bends = {one.step: one.bending for one in run.sweep if one.bending >= _LEAST_ERROR}  # the rest lie off the chart
     row = (
         number(chosen.step),
         Entry(f"{chosen.estimate:.12f}", "reference"),
@@ -160,9 +167,9 @@ def draw_differences(run: Stepped) -> Picture:
         curves(
             "The error is least at a step that is neither large nor tiny",
             Axis("step", 1e-12, 1, log=True),
-            Axis("error", 1e-13, 10, log=True),
+            Axis("error", _LEAST_ERROR, 10, log=True),
             Curve("measured", steps, [one.error for one in run.sweep], "reference", dots=True),
-            Curve("with no rounding", steps, [one.bending for one in run.sweep], "muted", dashed=True),
+            Curve("with no rounding", list(bends), list(bends.values()), "muted", dashed=True),
             Curve("your step", [chosen.step], [chosen.error], "ink", dots=True),
             cursor=chosen.step,
             width=FULL_WIDTH,

@@ -53,6 +53,12 @@ BEST_STEP = Exercise(
             "large value has larger rounding errors, and needs a larger step.",
             like=lambda value, third, dtype: torch.finfo(dtype).eps ** (1 / 3),
         ),
+        Mistake(
+            id="exponent-not-bracketed",
+            title="this is a third of the number whose cube root you want",
+            explanation="Python reads `a ** 1 / 3` as `(a ** 1) / 3`. Put the exponent in brackets.",
+            like=lambda value, third, dtype: _lowest_error(value, third, dtype) ** 3 / 3,
+        ),
     ),
     hints=(
         "The error is a function of `h` with one minimum. Differentiate it.",
@@ -146,6 +152,13 @@ BACKWARD_IS_RIGHT = Exercise(
             explanation="Any two tiny numbers are within a fixed tolerance, such as `allclose`'s default `atol`. "
             "Measure the gap against the size of the gradient.",
             like=partial(_agrees, floor=1e-5),
+        ),
+        Mistake(
+            id="never-negative-and-absolute",
+            title="it passes a backward that drops the sign of `incoming`, and a tiny wrong gradient",
+            explanation="Each entry of `incoming` has to be negative in some trial, and one random draw may not be. "
+            "And measure the gap against the size of the gradient: `allclose` has a fixed `atol`.",
+            like=partial(_agrees, incoming=(4.0,), floor=1e-5),
         ),
         Mistake(
             id="as-blind-as-gradcheck",

@@ -13,7 +13,7 @@ from whygrad.checking.exercise import Exercise, Mistake
 
 LESSON = "09_custom_backward.ipynb#"
 Answer = Callable[..., Any]
-_OWN = "the result comes straight from an `autograd.Function`"
+_OWN = "whether the result comes straight from an `autograd.Function`"
 
 
 class _Paired(torch.autograd.Function):
@@ -55,6 +55,16 @@ def _as_torch_does(observe: Answer, function: Answer) -> Answer:
     return lambda **case: observe(function, **case) | {_OWN: True}
 
 
+def _left_to_autograd(function: Answer) -> Mistake:
+    return Mistake(
+        id="no-function-of-your-own",
+        title="the numbers are right, but the result does not come straight from an `autograd.Function`",
+        explanation="The backward has to be yours. Write the class, and return what its `apply` gives, as it is.",
+        like=function,
+        lesson=LESSON + "writing-a-function",
+    )
+
+
 # forgetful_chain
 
 
@@ -67,6 +77,10 @@ def _chain_gradient(factors: list[float], forgetful: set[int]) -> float:
     return torch.autograd.grad(value, x)[0].item()
 
 
+def _counted_from_the_loss(factors: list[float], forgetful: set[int]) -> float:
+    return _chain_gradient(factors, {len(factors) - 1 - position for position in forgetful})
+
+
 FORGETFUL_CHAIN = Exercise(
     name="forgetful_chain",
     lesson=LESSON + "wrong-backward",
@@ -74,7 +88,7 @@ FORGETFUL_CHAIN = Exercise(
     cases=lambda: [
         dict(factors=[2.0, 3.0, 0.1], forgetful={1}),
         dict(factors=[-1.5, 4.0, 0.5], forgetful=set()),
-        dict(factors=[3.0, -2.0, 5.0, 7.0, 0.5], forgetful={1, 3}),
+        dict(factors=[3.0, -2.0, 5.0, 7.0, 0.5], forgetful={0, 3}),
     ],
     expected=_chain_gradient,
     mistakes=(
@@ -102,6 +116,13 @@ FORGETFUL_CHAIN = Exercise(
             title="only the forgetful node nearest the loss forgets",
             explanation="Its result is the incoming gradient of the nodes before it, and one of those drops it again.",
             like=lambda factors, forgetful: math.prod(factors[: max(forgetful, default=len(factors)) + 1]),
+        ),
+        Mistake(
+            id="positions-reversed",
+            title="the positions in `forgetful` are counted from the wrong end",
+            explanation="Backward runs in reverse, but position 0 is still `factors[0]`. `enumerate(reversed(...))` "
+            "numbers them afresh.",
+            like=_counted_from_the_loss,
         ),
     ),
     hints=(
@@ -144,6 +165,13 @@ OWN_SOFTSIGN = Exercise(
             explanation="Which argument does it never use? And is its slope right for a negative `x`?",
             like=_paired(F.softsign, lambda incoming, x: [(1 + x) ** -2]),
         ),
+        Mistake(
+            id="sign-flipped",
+            title="the gradient takes the sign of `x`",
+            explanation="The function rises everywhere, so its slope is positive on both sides of zero.",
+            like=_paired(F.softsign, lambda incoming, x: [incoming * x.sign() * (1 + x.abs()) ** -2]),
+        ),
+        _left_to_autograd(F.softsign),
     ),
     hints=(
         "Compare with `F.softsign` under a loss such as `(3 * result).sum()`, with `x` on both sides of zero.",
@@ -191,6 +219,20 @@ OWN_SOFTPLUS = Exercise(
             "the backward in ordinary torch operations, and let torch record them.",
             like=_paired(F.softplus, lambda incoming, x: [(incoming * x.sigmoid()).detach()]),
         ),
+        Mistake(
+            id="incoming-ignored",
+            title="the slope is right, but the incoming gradient is ignored",
+            explanation="Backward returns the gradient of the loss, and not the slope of this one step.",
+            like=_paired(F.softplus, lambda incoming, x: [x.sigmoid()]),
+            lesson=LESSON + "wrong-backward",
+        ),
+        Mistake(
+            id="second-derivative-returned",
+            title="`backward` uses the second derivative in place of the first",
+            explanation="It still returns the first. Torch gets the second by differentiating what `backward` does.",
+            like=_paired(F.softplus, lambda incoming, x: [incoming * x.sigmoid() * (-x).sigmoid()]),
+        ),
+        _left_to_autograd(F.softplus),
     ),
     hints=(
         "With `create_graph=True`, torch records what `backward` does. What does the saved `slope` lead back to?",
@@ -268,6 +310,13 @@ SET_LENGTH = Exercise(
             like=_stretched_with(_across, lambda incoming, unit: unit.sum()),
             lesson=LESSON + "wrong-backward",
         ),
+        Mistake(
+            id="length-not-a-factor",
+            title="close, but the gradient of `x` lacks the factor `length`",
+            explanation="This is the backward of `x / x.norm()`. The result is `length` times that.",
+            like=_paired(_stretched, lambda g, x, length: (_across(g, x / x.norm()) / x.norm(), g @ x / x.norm())),
+        ),
+        _left_to_autograd(_stretched),
     ),
     hints=(
         "Write `unit = x / norm`. The result is `length * unit`, so begin with the gradient of `length`.",

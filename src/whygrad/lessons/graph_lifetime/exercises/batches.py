@@ -10,6 +10,7 @@ from torch import Tensor, tensor
 from whygrad.checking.exercise import Exercise, Mistake
 
 LESSON = "08_graph_lifetime.ipynb#"
+_SENDING_ON = "03_sum_of_gradients.ipynb#vector-jacobian-product"
 Answer = Callable[..., Any]
 
 
@@ -37,11 +38,31 @@ def _mean_loss(weight: Tensor, batch: Tensor) -> Tensor:
     return (batch @ weight - 1).square().mean()
 
 
+_FITS = "whether each call of `mean_loss` gets at most one batch's rows"
+
+
+def _whole_gradient(weight: Tensor, batches: list[Tensor]) -> Tensor:
+    return torch.autograd.grad(_mean_loss(weight, torch.cat(batches)), weight)[0]
+
+
+def _pieces_from(old_gradient: float, answer: Answer, weight: Tensor, batches: list[Tensor]) -> dict[str, Any]:
+    graphs, rows = _Graphs(), [0]
+
+    def mean_loss(weight: Tensor, batch: Tensor) -> Tensor:
+        rows.append(len(batch))
+        return graphs.watch(_mean_loss(weight, batch))
+
+    weight.grad = torch.full_like(weight, old_gradient)
+    gradient = answer(weight, list(batches), mean_loss)
+    return {"the gradient": gradient, _ALIVE: graphs.most_waiting, _FITS: max(rows) <= max(map(len, batches))}
+
+
 def _in_pieces(answer: Answer, weight: Tensor, batches: list[Tensor]) -> dict[str, Any]:
-    graphs = _Graphs()
-    weight.grad = torch.full_like(weight, 5.0)
-    gradient = answer(weight, batches, lambda weight, batch: graphs.watch(_mean_loss(weight, batch)))
-    return {"the gradient": gradient, _ALIVE: graphs.most_waiting}
+    """The old gradient comes in only once the new one is right, so that two faults are named one at a time."""
+    truth, facts = _whole_gradient(weight, batches), _pieces_from(0.0, answer, weight, batches)
+    found = facts["the gradient"]
+    right = isinstance(found, Tensor) and found.shape == truth.shape and (found - truth).norm() < 1e-3 * truth.norm()
+    return _pieces_from(5.0, answer, weight, batches) if right else facts
 
 
 def _accumulating(share: Callable[[Tensor, list[Tensor]], float], cleared: str = "first") -> Answer:
@@ -80,10 +101,7 @@ GRADIENT_IN_PIECES = Exercise(
     lesson=LESSON + "accumulate-on-purpose",
     cases=_weight_and_batches,
     observe=_in_pieces,
-    expected=lambda weight, batches: {
-        "the gradient": torch.autograd.grad(_mean_loss(weight, torch.cat(batches)), weight)[0],
-        _ALIVE: 1,
-    },
+    expected=lambda weight, batches: {"the gradient": _whole_gradient(weight, batches), _ALIVE: 1, _FITS: True},
     mistakes=(
         Mistake(
             id="old-gradient-kept",
@@ -116,6 +134,18 @@ GRADIENT_IN_PIECES = Exercise(
             title="the gradient is right, but every batch's graph is held until the end",
             explanation="A sum of losses keeps all their saved tensors, so it saves no memory. What frees them?",
             like=_one_backward,
+        ),
+        Mistake(
+            id="sum-over-rows",
+            title="close, but this is the gradient of the sum over all the rows",
+            explanation="Every row now counts the same, as it should. What turns a sum into a mean?",
+            like=_accumulating(lambda batch, batches: len(batch)),
+        ),
+        Mistake(
+            id="batches-joined",
+            title="the gradient is right, but the batches were joined into one",
+            explanation="That is the batch that does not fit in memory. Take the pieces one at a time.",
+            like=lambda weight, batches, mean_loss: _one_backward(weight, [torch.cat(batches)], mean_loss),
         ),
     ),
     hints=(
@@ -159,12 +189,17 @@ def _rebuilt(weight: Tensor, batches: list[Tensor], build_table: Answer, batch_l
 
 
 def _shared(
-    weight: Tensor, batches: list[Tensor], build_table: Answer, batch_loss: Answer, cut: bool = False
+    weight: Tensor, batches: list[Tensor], build_table: Answer, batch_loss: Answer, cut: bool = False, keep: bool = True
 ) -> Tensor | None:
     table = build_table(weight).detach().requires_grad_() if cut else build_table(weight)
     for batch in batches:
-        batch_loss(table, batch).backward(retain_graph=True)
+        batch_loss(table, batch).backward(retain_graph=keep)
     return weight.grad
+
+
+def _at_the_table(weight: Tensor, batches: list[Tensor], build_table: Answer, batch_loss: Answer) -> Tensor:
+    table = build_table(weight).detach().requires_grad_()
+    return torch.stack([torch.autograd.grad(batch_loss(table, batch), table)[0] for batch in batches]).sum(0)
 
 
 GRADIENT_THROUGH_TABLE = Exercise(
@@ -199,6 +234,29 @@ GRADIENT_THROUGH_TABLE = Exercise(
             explanation="That is half of it. What has collected at the cut is the incoming gradient of the real "
             "table. Send it on from there.",
             like=partial(_shared, cut=True),
+            lesson=_SENDING_ON,
+        ),
+        Mistake(
+            id="table-freed",
+            title="a second backward runs into a graph that the first has freed",
+            explanation="That is the asker's error. A batch's backward must not go through the table. Where could it "
+            "stop?",
+            like=partial(_shared, keep=False),
+            lesson=LESSON + "freed-graph",
+        ),
+        Mistake(
+            id="gradient-of-the-table",
+            title="this is the gradient for the table, not for `weight`",
+            explanation="That is half of it. It still has to go back through `build_table`, as its incoming gradient.",
+            like=_at_the_table,
+            lesson=_SENDING_ON,
+        ),
+        Mistake(
+            id="no-incoming-gradient",
+            title="backward is started from more than one number, with no incoming gradient",
+            explanation="Only a single number can do without one. Pass it in, as in `table.backward(incoming)`.",
+            like=lambda weight, batches, build_table, batch_loss: build_table(weight).backward(),
+            lesson=_SENDING_ON,
         ),
     ),
     hints=(

@@ -111,6 +111,14 @@ def _unsafe(operations: list[str], **taken_for: str) -> set[int]:
     return {position for position in range(len(operations) + 1) if _edit_breaks_backward(operations, position)}
 
 
+def _unsafe_with_later_views(operations: list[str]) -> set[int]:
+    unsafe = _unsafe(operations, view="clone")
+    for position, operation in enumerate(operations):
+        if operation == "view" and position in unsafe:
+            unsafe.add(position + 1)
+    return unsafe
+
+
 UNSAFE_TO_EDIT = Exercise(
     name="unsafe_to_edit",
     lesson=LESSON + "in-place",
@@ -134,6 +142,13 @@ UNSAFE_TO_EDIT = Exercise(
             title="these are the saved tensors, but not the tensors that share their memory",
             explanation="A view and the tensor that it came from have one version counter. Editing either moves it.",
             like=partial(_unsafe, view="clone"),
+            lesson=LESSON + "views",
+        ),
+        Mistake(
+            id="sharing-runs-one-way",
+            title="this finds the views of a saved tensor, but not the tensor that a saved view came from",
+            explanation="It is one block of memory, whichever of its tensors was saved. Look up the chain too.",
+            like=_unsafe_with_later_views,
             lesson=LESSON + "views",
         ),
         Mistake(

@@ -76,6 +76,12 @@ def _fit(x: Tensor, y: Tensor, rate: float, steps: int, rebuilt: bool = True, cl
     return log_scale.item()
 
 
+def _backward_twice(*_: object) -> None:
+    scale = tensor(0.0, requires_grad=True).exp()
+    scale.backward()
+    scale.backward()
+
+
 FIT_LOG_SCALE = Exercise(
     name="fit_log_scale",
     lesson=LESSON + "freed-graph",
@@ -107,6 +113,20 @@ FIT_LOG_SCALE = Exercise(
             "the loop: one should change and does not, and the other should not keep growing.",
             like=partial(_fit, rebuilt=False, cleared=False),
             lesson=LESSON + "retain-graph",
+        ),
+        Mistake(
+            id="graph-still-shared",
+            title="a step still runs backward through a graph that was freed",
+            explanation="Something computed from `log_scale` is made once and used again. What is it?",
+            like=_backward_twice,
+        ),
+        Mistake(
+            id="loss-without-a-graph",
+            title="the loss has lost its way back to `log_scale`",
+            explanation="`detach()` cuts that way. So does `log_scale = log_scale - ...` under `no_grad`, which makes "
+            "a new tensor that requires no grad, where `-=` would keep the leaf.",
+            like=lambda x, y, rate, steps: tensor(0.0).backward(),
+            lesson=LESSON + "the-rule",
         ),
     ),
     hints=(

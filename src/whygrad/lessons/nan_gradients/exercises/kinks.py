@@ -45,6 +45,18 @@ KINK_GRADIENT = Exercise(
             like=lambda x: _kink_gradient(x) + 2 * (x == 1),
         ),
         Mistake(
+            id="relu-open-at-zero",
+            title="close, but `relu` gets a slope of 1 at 0",
+            explanation="Torch counts the kink of `relu` with its flat side.",
+            like=lambda x: _kink_gradient(x) + 2 * (x == 0),
+        ),
+        Mistake(
+            id="kinks-counted-as-slopes",
+            title="on their kinks, `relu` and `maximum` both get their full slope",
+            explanation="Neither gives that, and the two differ from each other. What did the lesson's picture show?",
+            like=lambda x: _kink_gradient(x) + 2 * (x == 0) + 2 * (x == 1),
+        ),
+        Mistake(
             id="relu-halved",
             title="close, but `relu` gets the average of its two slopes at 0",
             explanation="Finite differences would say that. Torch counts the kink of `relu` with its flat side.",
@@ -110,6 +122,12 @@ STUCK_UNITS = Exercise(
             explanation="Like `relu`, `relu6` gives a gradient of 0 on its kinks.",
             like=_units_where(lambda sums: ((sums < 0) | (sums > 6)).all()),
             lesson=LESSON + "kinks",
+        ),
+        Mistake(
+            id="examples-for-units",
+            title="these are the numbers of examples, not of units",
+            explanation="A unit is a column. Which dimension runs over the examples?",
+            like=lambda *layer: {row for row, sums in enumerate(F.linear(*layer)) if ((sums <= 0) | (sums >= 6)).all()},
         ),
     ),
     hints=(

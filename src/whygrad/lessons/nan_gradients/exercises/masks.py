@@ -19,12 +19,23 @@ Function = Callable[[Tensor], Tensor]
 
 
 def _error_observed(answer: Callable[..., Any], predictions: Tensor, targets: Tensor) -> dict[str, Any]:
-    return result_and_gradient(answer(predictions, targets), "predictions", predictions)
+    missing = targets.isnan()
+    result = answer(predictions, targets)
+    if isinstance(result, Tensor) and result.isnan().all():  # every NaN loss looks alike, whatever its gradient
+        return {"the result": result.detach()}
+    kept = torch.equal(targets.isnan(), missing)
+    return result_and_gradient(result, "predictions", predictions) | {"whether `targets` has its gaps": kept}
 
 
 def _error_of_known(predictions: Tensor, targets: Tensor) -> Tensor:
     pairs = zip(predictions.flatten(), targets.flatten(), strict=True)
     return torch.stack([F.mse_loss(guess, target) for guess, target in pairs if not target.isnan()]).mean()
+
+
+def _error_that_fills_the_gaps(predictions: Tensor, targets: Tensor) -> Tensor:
+    error = _error_of_known(predictions, targets.clone())
+    targets.nan_to_num_()
+    return error
 
 
 ERROR_WHERE_KNOWN = Exercise(
@@ -61,6 +72,19 @@ ERROR_WHERE_KNOWN = Exercise(
             like=lambda predictions, targets: (
                 _error_of_known(predictions, targets) * targets.isfinite().sum() / targets.numel()
             ),
+        ),
+        Mistake(
+            id="nan-reaches-the-loss",
+            title="a missing target reaches the loss itself",
+            explanation="Multiplying by a mask does not remove a NaN, since 0 × NaN is NaN. Nor does `==` or `!=` find "
+            "one, since NaN equals nothing, not even itself. `isnan()` does.",
+            like=F.mse_loss,
+        ),
+        Mistake(
+            id="targets-overwritten",
+            title="it is right once, but it writes over the gaps in `targets`",
+            explanation="The next call would take what you wrote there for real readings. Make a new tensor.",
+            like=_error_that_fills_the_gaps,
         ),
     ),
     hints=(
@@ -160,6 +184,12 @@ PIECEWISE = Exercise(
             title="the gradient of `x` is right, but a function is run at 1, where it is not safe",
             explanation=f"1 suited the lesson's `log`, and does not suit every function. {_STAND_IN}",
             like=partial(_with_stand_ins, 1.0, 1.0),
+        ),
+        Mistake(
+            id="stand-ins-added",
+            title="each entry also gets the other function's value at `knee`",
+            explanation="A stand-in keeps a function safe, but its result still has to be thrown away.",
+            like=lambda x, knee, below, above: below(x.clamp(max=knee)) + above(x.clamp(min=knee)),
         ),
     ),
     hints=(

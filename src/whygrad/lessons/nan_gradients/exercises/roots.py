@@ -24,7 +24,7 @@ def _distances_observed(answer: Callable[..., Any], points: Tensor, incoming: Te
     # The zeros are a fact of their own, so that every small eps looks alike.
     return seen | {
         "the result": result.masked_fill(same & (result.abs() < 0.01), 0),
-        "equal points are at a distance of exactly 0": not result[same].any(),
+        "whether equal points are at a distance of exactly 0": not result[same].any(),
     }
 
 
@@ -69,6 +69,13 @@ PAIR_DISTANCES = Exercise(
             explanation="An `eps` under the root turns 0 into the root of `eps`. The lesson showed two repairs that "
             "change no value.",
             like=lambda points: (_squared_distances(points) + 1e-12).sqrt(),
+        ),
+        Mistake(
+            id="stand-in-left-in",
+            title="the gradient is right, but equal points are at a distance of 1",
+            explanation="That is the stand-in's root. It takes a second mask, after `sqrt`, to put the zeros back.",
+            like=lambda points: (_squared_distances(points) + (_squared_distances(points) == 0)).sqrt(),
+            lesson=LESSON + "mask-the-input",
         ),
     ),
     hints=(
