@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import random
 import tarfile
 
 import nbformat
@@ -205,3 +206,36 @@ def test_a_written_answer_reaches_its_cell_and_waits_for_a_mark(graded, student)
 
 def test_the_note_says_which_of_several_attempts_was_taken(graded):
     assert "Took the attempt hw (1).ipynb, and not hw.ipynb" in graded.rows()["second download"]["note"]
+
+
+def harmless(h, chance):
+    """One more accident that takes no answer away."""
+    name = chance.choice([cell["id"] for cell in h.cells])
+    answer = chance.choice(list(ANSWERS))
+    kind = chance.randrange(7)
+    if kind == 0:
+        h.copy(name)
+    elif kind == 1 and name.endswith(("-test", "-task", "helper", "imports")):
+        h.delete(name)
+    elif kind == 2 and name in ("slope", "halve", "halve-test", "slope-test", "helper"):
+        h.retype(name, chance.choice(["markdown", "raw"]))
+    elif kind == 3:
+        h[name]["metadata"] = {}
+    elif kind == 4:
+        h.add(chance.choice([COLAB, "input()", "1 / 0", "check = 1", "", "not python!"]), name)
+    elif kind == 5 and h[answer]["source"] == ANSWERS[answer]:
+        h.blank(answer).add(ANSWERS[answer], answer)
+    elif kind == 6 and name.endswith("-test"):
+        h.cells.append(h.cells.pop(h.cells.index(h[name])))
+
+
+def test_accidents_together_cost_nothing_either(room, warm):
+    chance, notebooks = random.Random(0), {}
+    for number in range(40):
+        notebooks[f"s{number}"] = h = room.handin()
+        for _ in range(5):
+            harmless(h, chance)
+        if number % 4 == 0:
+            h.strip()
+    room.grade(**notebooks)
+    assert {student: row["note"] for student, row in room.rows().items() if row["score"] != str(FULL)} == {}

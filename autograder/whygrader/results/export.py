@@ -47,7 +47,7 @@ def _owners(rows: list[Row], sheet: Sheet) -> dict[Person, Row]:
 def _fill(sheet: Sheet, owners: dict[Person, Row], warnings: dict[str, list[str]]) -> tuple[bytes, int]:
     lines, maximum, filled = [list(line) for line in sheet.listing.table.rows], value_of(sheet.maximum) or 0, 0
     for person in sheet.listing.people:
-        row, line, who = owners.get(person), lines[person.row], person.name or person.handle
+        row, line, who = owners.get(person), lines[person.row], f"{person.name} {person.handle}".strip()
         before = "".join(line[sheet.column : sheet.column + 1]).strip()
         if row is None or row.score is None:
             warnings["left as they were, with " + ("no fair score" if row else "no submission")].append(who)
@@ -59,7 +59,7 @@ def _fill(sheet: Sheet, owners: dict[Person, Row], warnings: dict[str, list[str]
                 warnings["held to the range that Moodle accepts"].append(who)
                 points = min(max(points, 0), int(maximum * 100 + 1e-6) / 100)
             if value_of(before) not in (None, points):
-                warnings["had another grade, which the upload replaces"].append(f"{who} ({before})")
+                warnings["had another grade, which the upload replaces"].append(f"{who} had {before}")
             if row.findings.problems:
                 warnings["filled in, though their note asks for attention"].append(who)
             line += [""] * (sheet.column + 1 - len(line))
