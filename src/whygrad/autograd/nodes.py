@@ -1,11 +1,16 @@
 """Reads a live grad_fn without disturbing it."""
 
+import gc
+import sys
 from collections.abc import Container, Iterable, Iterator
 from enum import Enum
 from functools import cache
+from types import FrameType
 from typing import Any
 
 import torch
+
+_SHOWS_HOOKS = hasattr(torch._C._autograd.SavedTensor, "unpack_hook")
 
 
 class Unreadable(Enum):
@@ -47,6 +52,28 @@ def _saved_names(kind: type) -> tuple[str, ...]:
     return tuple(name.removeprefix("_saved_") for name in dir(kind) if name.startswith("_saved_"))
 
 
+class _HookCalled(BaseException):
+    pass
+
+
+def _without_hooks(node: Any, attribute: str) -> Any:
+    """Older torch does not say that a tensor is packed, so its hook is stopped before its first line."""
+
+    def stop(frame: FrameType, event: str, _: Any) -> None:
+        if event == "call" and frame.f_back is here:
+            raise _HookCalled
+
+    here, profiler, collecting = sys._getframe(), sys.getprofile(), gc.isenabled()
+    gc.disable()  # a finalizer is a call too
+    sys.setprofile(stop)
+    try:
+        return getattr(node, attribute)
+    finally:
+        sys.setprofile(profiler)
+        if collecting:
+            gc.enable()
+
+
 def _read(node: Any, name: str, attribute: str) -> Any:
     def detached(item: Any) -> Any:
         if isinstance(item, tuple):
@@ -58,7 +85,9 @@ def _read(node: Any, name: str, attribute: str) -> Any:
         # Unpacking runs a hook, and that of a checkpoint runs the learner's forward again.
         if any(getattr(one, "unpack_hook", None) for one in (raw if isinstance(raw, tuple) else (raw,))):
             return Unreadable.PACKED
-        return detached(getattr(node, attribute))
+        return detached(getattr(node, attribute) if _SHOWS_HOOKS or raw is None else _without_hooks(node, attribute))
+    except _HookCalled:
+        return Unreadable.PACKED
     except RuntimeError as error:
         return Unreadable.OVERWRITTEN if "inplace" in str(error) else Unreadable.FREED
 

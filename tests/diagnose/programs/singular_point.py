@@ -51,10 +51,6 @@ def signed_root(v=torch.tensor([0.0, 2.0, -1.0], requires_grad=True)):
     return (v.sign() * v.abs().sqrt()).sum()  # culprit
 
 
-def clamped_to_the_pole(c=torch.tensor([1.0, 0.2], requires_grad=True)):
-    return c.clamp(-1, 1).acos().sum()  # culprit
-
-
 def hardest_pair_of_distances(points=torch.randn(5, 2, requires_grad=True)):
     distances = (points[:, None] - points[None]).square().sum(-1).sqrt()  # culprit
     return distances.max(1).values.mean()

@@ -18,8 +18,11 @@ class _Cube(torch.autograd.Function):
         return g * 2 * v**2  # culprit
 
 
+_cube = _Cube.apply
+
+
 def wrong_factor(w):
-    return _Cube.apply(w).sum()
+    return _cube(w).sum()
 
 
 class _Product(torch.autograd.Function):

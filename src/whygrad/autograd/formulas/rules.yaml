@@ -132,27 +132,27 @@
 - of: clamp
   letters: {self: x, min: low, max: high}
   forward: min(max(x, low), high)
-  backward: {x: 'g where low ≤ x ≤ high, else 0'}
-  says: &clamped An element that was clamped gets no gradient.
+  backward: {x: 'g where low < x < high, else 0'}
+  says: &clamped An element that was clamped gets no gradient. Exactly on a bound, it depends on the version of torch.
 - of: clamp.Tensor
   letters: {self: x, min: low, max: high}
   forward: min(max(x, low), high)
-  backward: {x: 'g where low ≤ x ≤ high, else 0', low: 'g where x < low, else 0', high: 'g where x > high, else 0'}
+  backward: {x: 'g where low < x < high, else 0', low: 'g where x < low, else 0', high: 'g where x > high, else 0'}
   says: *clamped
 - of: hardtanh
   letters: {self: x, min_val: low, max_val: high}
   forward: min(max(x, low), high)
   backward: {x: 'g where low < x < high, else 0'}
-  says: *clamped
+  says: An element that was clamped, or is exactly on a bound, gets no gradient.
 - of: clamp_min clamp_min.Tensor
   letters: {self: x, min: low}
   forward: max(x, low)
-  backward: {x: 'g where x ≥ low, else 0', low: 'g where x < low, else 0'}
+  backward: {x: 'g where x > low, else 0', low: 'g where x < low, else 0'}
   says: *clamped
 - of: clamp_max clamp_max.Tensor
   letters: {self: x, max: high}
   forward: min(x, high)
-  backward: {x: 'g where x ≤ high, else 0', high: 'g where x > high, else 0'}
+  backward: {x: 'g where x < high, else 0', high: 'g where x > high, else 0'}
   says: *clamped
 - of: maximum
   letters: {self: a, other: b}

@@ -62,6 +62,8 @@ class Tape:
         self._unprotected: defaultdict[int, list[Draft]] = defaultdict(list)
         self._saved_in: defaultdict[int, list[tuple[dict[str, Any], str]]] = defaultdict(list)
         self._writes: defaultdict[int, list[Draft]] = defaultdict(list)
+        self._expected: list[tuple[dict[str, Any], Any, torch.Tensor]] = []
+        self._makers: dict[Any, int] = {}  # by a custom Function's node
 
     def current(self, tensor: torch.Tensor) -> Draft:
         """The tensor's present value, which is new if it has not been seen or its memory was written since."""
@@ -81,6 +83,9 @@ class Tape:
     def add(self, tensor: torch.Tensor, call: int | None, *, wrote: bool = False) -> Draft:
         index, storage, earlier = len(self.drafts), storage_of(tensor), self.latest.get(id(tensor))
         grad_fn = tensor.grad_fn
+        if call is None and grad_fn in self._makers:
+            call = self._makers[grad_fn]
+            self.calls[call]["outputs"] += (index,)
         draft = Draft(
             index, earlier.first if earlier else index, tensor, tensor.detach(), storage,
             len(self._writes.get(storage, ())) + wrote, tensor.requires_grad, grad_fn, tensor.output_nr, call,
@@ -95,6 +100,17 @@ class Tape:
         if grad_fn is not None:
             self.add_nodes([grad_fn], call)
         return draft
+
+    def expect(self, call: dict[str, Any], node: Any, results: list[torch.Tensor]) -> None:
+        """What a custom forward returned gets its grad_fn only later, and an input that it hands back gets a view."""
+        self._makers[node] = call["index"]
+        self._expected += [(call, node, tensor) for tensor in results]
+
+    def settle(self) -> None:
+        while self._expected:
+            call, node, tensor = self._expected.pop(0)
+            if tensor.grad_fn is node or id(tensor) not in self.latest:
+                call["outputs"] += (self.add(tensor, call["index"]).index,)
 
     def add_nodes(self, roots: Iterable[Any], call: int | None) -> None:
         for node in upstream(roots, self.node_index):

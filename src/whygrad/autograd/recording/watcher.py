@@ -7,11 +7,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from types import FrameType
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch import nn
-from torch.autograd.function import _SingleLevelFunction
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 from torch.overrides import TorchFunctionMode
 
@@ -20,6 +18,7 @@ from whygrad.autograd.record import Record, Source, Update
 from whygrad.autograd.recording import frames
 from whygrad.autograd.recording.passes import watched_pass
 from whygrad.autograd.recording.tape import Tape, tensors_in
+from whygrad.autograd.recording.unreported import intercepted
 
 MAX_CALLS = 200_000
 MAX_BYTES = 2 * 2**30
@@ -60,24 +59,8 @@ class Watcher(TorchFunctionMode):
     @contextmanager
     def watching(self) -> Iterator[None]:
         self._base = sys._getframe(2)
-        make_parameter = nn.Parameter.__new__
-        apply = getattr(_SingleLevelFunction.__dict__.get("apply"), "__func__", None)
-
-        def watched_apply(cls: Any, *args: Any, **kwargs: Any) -> Any:
-            run = apply.__get__(cls) if apply else super(_SingleLevelFunction, cls).apply  # type: ignore[misc]
-            return self._custom(cls, run, args, kwargs)
-
-        def watched_parameter(*args: Any, **kwargs: Any) -> Any:
-            return self._wrap("Parameter", make_parameter, args, kwargs)
-
-        def watched_variable(*args: Any, **kwargs: Any) -> Any:
-            return self._wrap("Variable", type.__call__, args, kwargs)
-
         with ExitStack() as stack:
-            # A mode is told of none of these three, and each can end a graph.
-            stack.enter_context(patch.object(_SingleLevelFunction, "apply", classmethod(watched_apply)))
-            stack.enter_context(patch.object(nn.Parameter, "__new__", staticmethod(watched_parameter)))
-            stack.enter_context(patch.object(type(torch.autograd.Variable), "__call__", watched_variable))
+            stack.enter_context(intercepted(self))
             stack.enter_context(register_optimizer_step_pre_hook(self._before_step))
             stack.enter_context(register_optimizer_step_post_hook(self._after_step))
             if "torch._dynamo" in sys.modules:
@@ -86,6 +69,7 @@ class Watcher(TorchFunctionMode):
                 yield
 
     def finish(self, returned: Any, error: Exception | None) -> Record:
+        self.tape.settle()
         self._read_names(self._frame, self._top)
         if self._opening:
             ending: dict[str, Any] = dict(error=error, error_source=frames.raised_at(error, self._home))
@@ -130,13 +114,20 @@ class Watcher(TorchFunctionMode):
         finally:
             self._busy = False
 
-    def _wrap(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
+    def report(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
+        if func in _ENGINE:
+            return self.__torch_function__(func, (), args or (kwargs.pop("tensors"),), kwargs)
         if self._idle() or self._read_inside is not None:
             return func(*args, **kwargs)
         with _unwatched():
             return self._call(Kind(name), func, args, kwargs)
 
-    def _custom(self, cls: Any, run: Any, args: Any, kwargs: Any) -> Any:
+    def unrecorded(self, func: Any, args: Any) -> Any:
+        with _unwatched():
+            return func(*args)
+
+    def custom(self, cls: Any, run: Any, args: Any, kwargs: Any, node: Any = None, grad_enabled: bool = True) -> Any:
+        """One call of a custom Function. With a `node`, `run` is only its forward, and the graph is joined afterwards."""
         if self._idle() or self._read_inside is not None:
             return run(*args, **kwargs)
         read: list[torch.Tensor] = []
@@ -153,10 +144,15 @@ class Watcher(TorchFunctionMode):
         with _unwatched():
             seen = [self.tape.latest.get(id(one)) or self.tape.add(one, None) for one in read]
             call["inputs"] += tuple({draft.index for draft in seen} - set(call["inputs"]))
-            call["outputs"] = tuple(self.tape.add(tensor, call["index"]).index for tensor in tensors_in(result))
+            if node is None:
+                call["outputs"] = tuple(self.tape.add(tensor, call["index"]).index for tensor in tensors_in(result))
+            else:
+                call["grad_enabled"] = grad_enabled
+                self.tape.expect(call, node, list(tensors_in(result)))
         return result
 
     def _begin(self, kind: Kind, func: Any, args: Any, kwargs: Any, **fields: Any) -> dict[str, Any]:
+        self.tape.settle()
         module = self._locate()
         inputs: list[int] = []
         args, kwargs = self.tape.refer(tuple(args), inputs), self.tape.refer(kwargs, inputs)
