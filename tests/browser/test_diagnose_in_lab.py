@@ -26,6 +26,5 @@ def test_the_magic_reports_the_line_as_text_and_its_link_opens_the_lesson_at_the
         expect(faulty.locator("img, mjx-container")).to_have_count(0)
 
         faulty.get_by_role("link", name="Lesson 3").click()
-        lesson = "jupyterapp.shell.currentWidget"
-        page.wait_for_function(f"{lesson}.content?.activeCell?.model.id === 'broadcast'", timeout=LONG, polling=200)
-        assert page.evaluate(f"{lesson}.context.path") == "notebooks/03_sum_of_gradients.ipynb"
+        anchor = page.locator(".jp-Cell:has([id=broadcast], [data-jupyter-id=broadcast])")
+        expect(anchor).to_be_in_viewport(timeout=LONG)

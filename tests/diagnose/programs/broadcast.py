@@ -169,3 +169,17 @@ def per_sample_weights_on_the_class_axis(scores=torch.randn(3, 3, requires_grad=
 
 def distance_by_norm(regressor, x, targets=torch.randn(8)):
     return torch.norm(regressor(x) - targets)  # culprit
+
+
+def poisson_counts(regressor, x, counts=torch.arange(8.0)):
+    rate = regressor(x)
+    return (rate.exp() - counts * rate).mean()  # culprit
+
+
+def baseline_subtracted(classifier, regressor, x, returns=torch.randn(8)):
+    advantage = returns - regressor(x).detach()  # culprit
+    return -(classifier(x).log_softmax(1)[:, 0] * advantage).mean()
+
+
+def smooth_l1_with_a_leading_axis(out=torch.randn(4, 1, 2, requires_grad=True), truth=torch.randn(4, 2)):
+    return F.smooth_l1_loss(out, truth)  # culprit

@@ -170,3 +170,18 @@ def mask_of_all_zeros(regressor, x, y, mask=torch.zeros(8, 1)):
 def convolution_norm_over_a_single_channel(maps=torch.randn(2, 1, 3, requires_grad=True)):
     centred = maps - maps.mean(1, keepdim=True)  # culprit
     return (centred / (centred.square().mean(1, keepdim=True) + 1e-6).sqrt() - 1).square().sum()
+
+
+def channel_attention_over_one_branch(x, fuse=nn.Linear(4, 4)):
+    weights = fuse(x).unsqueeze(1).softmax(dim=1)  # culprit
+    return (weights[:, 0] * x).square().sum()
+
+
+def instance_norm_by_hand_of_one_pixel(encoder, x):
+    h = encoder(x)[:, :, None]
+    return ((h - h.mean(2, keepdim=True)) + 1).square().mean()  # culprit
+
+
+def sum_of_normalised_weights(w):
+    shares = w.abs() / w.abs().sum()
+    return shares.sum()

@@ -152,3 +152,35 @@ def losses_list_never_emptied(regressor, x):
         losses.append(regressor(row).square().sum())
         regressor.zero_grad()
         torch.stack(losses).sum().backward()
+
+
+def prompt_encoded_once(encoder, regressor, x):
+    prompt = encoder(x[:1])
+    regressor(x + prompt).sum().backward()  # culprit
+    return regressor(prompt - x).sum()
+
+
+class _Neuron(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer, self.voltage = nn.Linear(4, 2), 0.0
+
+    def forward(self, x):
+        self.voltage = 0.9 * self.voltage + self.layer(x).tanh()  # culprit
+        return self.voltage
+
+
+def _run_once(model):
+    model(torch.randn(8, 4)).sum().backward()
+    model.zero_grad()
+    return model
+
+
+def voltage_never_reset(x, neuron=_run_once(_Neuron())):
+    return neuron(x).square().mean()
+
+
+def two_gradients_of_one_output(regressor, points=torch.randn(8, 4, requires_grad=True)):
+    out = regressor(points).sum()
+    torch.autograd.grad(out, points)  # culprit
+    return out + regressor(-points).sum()

@@ -229,3 +229,21 @@ def cached_features_reused(encoder, regressor, x, y):
 
 def legacy_new_from_numbers(w):
     return torch.Tensor([w.sum().item()]).requires_grad_()  # culprit
+
+
+def scipy_style_filter(encoder, x):
+    out = encoder(x)
+    smooth = np.cumsum(out.detach().cpu().numpy(), axis=0)  # culprit
+    return F.mse_loss(torch.tensor(smooth, requires_grad=True), x)
+
+
+def norm_taken_from_data(encoder, x):
+    z = encoder(x)
+    return ((z / z.data.norm(dim=1, keepdim=True)) - x).square().mean()  # culprit
+
+
+def total_kept_with_item(regressor, x, y):
+    total = torch.zeros(1, requires_grad=True)
+    for row, target in zip(x, y, strict=True):
+        total = total + F.mse_loss(regressor(row), target).item()  # culprit
+    return total

@@ -1126,3 +1126,118 @@ class _InPlaceDouble(torch.autograd.Function):
 
 def custom_function_in_place(w):
     return _InPlaceDouble.apply(w + 1).square().sum()
+
+
+def gumbel_straight_through_by_hand(logits, values=torch.randn(3)):
+    soft = logits.softmax(1)
+    hard = F.one_hot(soft.argmax(1), 3).float()
+    return ((hard - soft.detach() + soft) @ values).sum()
+
+
+def weights_from_the_errors(regressor, x, y):
+    errors = (regressor(x) - y).square()
+    weights = torch.tensor((1 / (1 + errors)).tolist())
+    return (weights * errors).mean()
+
+
+def masked_mean_with_a_safe_count(encoder, x, mask=torch.zeros(8, 1)):
+    out = encoder(x)
+    return (out * mask).sum() / mask.sum().clamp(min=1) + out.square().mean()
+
+
+def double_q_learning(classifier, x, labels, y):
+    with torch.no_grad():
+        best = classifier(-x).argmax(1, keepdim=True)
+        goal = y + 0.9 * classifier(-x).gather(1, best)
+    return F.mse_loss(classifier(x).gather(1, labels[:, None]), goal)
+
+
+def angular_margin(encoder, x, labels, centres=torch.randn(3, 4, requires_grad=True)):
+    cosine = F.normalize(encoder(x)) @ F.normalize(centres).T
+    angle = cosine.clamp(-1 + 1e-6, 1 - 1e-6).acos()
+    return F.cross_entropy(30 * torch.cos(angle + 0.3 * F.one_hot(labels)), labels)
+
+
+def relu_network_with_clamped_output(
+    x, flags, net=nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 1), nn.Sigmoid())
+):
+    return F.binary_cross_entropy(net(x).clamp(1e-6, 1 - 1e-6), flags)
+
+
+def clipped_value_loss(regressor, x, y):
+    value = regressor(x)
+    clipped = y + (value - y).clamp(-1e-3, 1e-3)
+    return torch.max((value - 1) ** 2, (clipped - 1) ** 2).mean()
+
+
+def free_bits(encoder, x):
+    z = encoder(x)
+    return F.mse_loss(z, x) + (0.5 * z.square().mean(0)).clamp(min=2.0).sum()
+
+
+def running_loss_and_a_new_batch(regressor):
+    optimizer, running = torch.optim.SGD(regressor.parameters(), lr=0.1), 0.0
+    for _ in range(3):
+        batch = torch.from_numpy(np.random.rand(8, 4)).float()
+        loss = F.mse_loss(regressor(batch), batch[:, :1])
+        running += loss.item()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    return running
+
+
+def moving_baseline(classifier, x):
+    optimizer, baseline = torch.optim.SGD(classifier.parameters(), lr=0.1), 0.0
+    for _ in range(3):
+        log_p = classifier(x).log_softmax(1)[:, 0]
+        reward = log_p.exp().mean().item()
+        optimizer.zero_grad()
+        (-(reward - baseline) * log_p.mean()).backward()
+        optimizer.step()
+        baseline = 0.9 * baseline + 0.1 * reward
+
+
+def rows_centred_in_a_square_matrix(scores=torch.randn(4, 4, requires_grad=True)):
+    return (scores - scores.mean(1, keepdim=True) - scores.mean(0)).square().mean()
+
+
+def stable_where_in_half(z=torch.tensor([1.0, 30.0]).half().requires_grad_()):
+    return torch.where(z > 10, z, z.clamp(max=10).exp().log1p()).sum()
+
+
+def both_branches_of_a_huber(regressor, x, y):
+    gap = (regressor(x) - y).abs()
+    return torch.where(gap < 100, 0.5 * gap**2, 100 * gap - 5000).mean()
+
+
+def one_branch_never_taken(regressor, encoder, x):
+    out = regressor(x)
+    return torch.where(out > 50, encoder(x)[:, :1], out).square().mean()
+
+
+def logarithm_after_a_fixed_threshold(w):
+    return (w.square() + 1e-20).log().mul(1e-3).sum()
+
+
+def embedding_scaled_by_item(table=nn.Embedding(5, 4), width=torch.tensor(4.0)):
+    return (table(torch.tensor([1, 2])) * width.sqrt().item()).square().mean()
+
+
+def gradient_scaled_by_detach(encoder, regressor, x, y):
+    h = encoder(x)
+    return F.mse_loss(regressor(0.1 * h + 0.9 * h.detach()), y)
+
+
+def loss_weight_from_a_number(classifier, regressor, x, y, labels):
+    first, second = F.cross_entropy(classifier(x), labels), F.mse_loss(regressor(x), y)
+    return first + torch.tensor(first.item() / second.item()) * second
+
+
+def floor_added_as_a_number(regressor, x, y):
+    loss = F.mse_loss(regressor(x), y)
+    return (loss - 0.1).abs() + 0.1
+
+
+def single_score_sigmoid_into_mse(regressor, x, flags):
+    return F.mse_loss(regressor(x).sigmoid().squeeze(1), flags.squeeze(1))

@@ -197,3 +197,21 @@ def module_called_twice_with_a_scaled_weight(x, layer=nn.Linear(4, 4)):
             layer.weight /= layer.weight.norm()  # culprit
         x = layer(x)
     return x.sum()
+
+
+def gate_multiplied_in_place(encoder, x, gate=nn.Linear(4, 4)):
+    g = gate(x).sigmoid()
+    g *= encoder(x)  # culprit
+    return g.sum()
+
+
+def rotary_halves_written_back(encoder, x, angle=torch.tensor(0.3, requires_grad=True)):
+    q = encoder(x).clone()
+    q[:, :2] = q[:, :2] * angle.cos() - q[:, 2:] * angle.sin()  # culprit
+    return q.sum()
+
+
+def codebook_averaged_before_backward(encoder, x, codes=nn.Embedding(5, 4)):
+    scores = encoder(x) @ codes.weight.T
+    codes.weight.detach().mul_(0.99)  # culprit
+    return scores.logsumexp(1).mean()

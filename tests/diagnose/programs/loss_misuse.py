@@ -166,3 +166,15 @@ def weighted_sum_of_sigmoids(classifier, x, flags):
 
 def rate_into_a_poisson_loss(classifier, x, y):
     return F.poisson_nll_loss(classifier(x)[:, :1].exp(), y.abs())  # culprit
+
+
+def tanh_and_softmax_then_label_smoothing(classifier, x, labels):
+    return F.cross_entropy(classifier(x).tanh().softmax(-1) + 1e-8, labels, label_smoothing=0.1)  # culprit
+
+
+def log_target_given_probabilities(logits, teacher=torch.randn(8, 3)):
+    return F.kl_div(logits.log_softmax(1), teacher.softmax(1), log_target=True, reduction="batchmean")  # culprit
+
+
+def class_scores_into_hand_written_entropy(classifier, x, labels):
+    return F.nll_loss(classifier(x).sigmoid(), labels)  # culprit

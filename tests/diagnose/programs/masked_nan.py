@@ -167,3 +167,18 @@ def inverse_softplus_with_a_threshold(v=torch.tensor([0.5, 100.0], requires_grad
 def only_the_upper_triangle_counts(points=torch.randn(4, 2, requires_grad=True)):
     inverse = 1 / (points[:, None] - points).square().sum(-1)  # culprit
     return inverse.triu(1).sum()
+
+
+def causal_decay_masked_after_exp(rates=torch.full((40,), -4.0, requires_grad=True)):
+    total = rates.cumsum(0)
+    decay = (total[:, None] - total).exp()  # culprit
+    return decay.tril().sum()
+
+
+def box_cox_at_zero(power=torch.zeros(1, requires_grad=True), v=torch.tensor([2.0, 3.0])):
+    return torch.where(power == 0, v.log(), (v**power - 1) / power).sum()  # culprit
+
+
+def sea_temperatures_with_land(x, layer=nn.Linear(4, 2), truth=torch.tensor([1.0, math.nan]).expand(8, 2)):
+    errors = F.smooth_l1_loss(layer(x), truth, reduction="none")  # culprit
+    return errors.nansum()

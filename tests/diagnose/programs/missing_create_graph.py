@@ -135,3 +135,18 @@ def gradient_read_after_backward(w):
 def vector_jacobian_regulariser(encoder, x):
     out, pulled = torch.autograd.functional.vjp(encoder, x, torch.ones(8, 4))  # culprit
     return F.mse_loss(out, x) + pulled.square().mean()
+
+
+def stress_from_a_potential(regressor, strain=torch.randn(8, 4, requires_grad=True), stress=torch.randn(8, 4)):
+    energy = regressor(strain)
+    (predicted,) = torch.autograd.grad(energy, strain, torch.ones_like(energy), retain_graph=True)  # culprit
+    return F.l1_loss(predicted, stress) + energy.abs().mean()
+
+
+def distilled_images(w, x, synthetic=torch.randn(2, 4, requires_grad=True)):
+    (synthetic @ w).square().mean().backward()  # culprit
+    return (x @ (w - 0.1 * w.grad)).square().mean()
+
+
+def jacobian_norm(encoder, x):
+    return encoder(x).mean() + torch.autograd.functional.jacobian(encoder, x[0]).norm()  # culprit

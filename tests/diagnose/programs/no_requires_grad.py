@@ -163,3 +163,13 @@ def weight_made_by_type_conversion(
     F.mse_loss(x @ weight + bias, y).backward()
     with torch.no_grad():
         weight -= 0.1 * weight.grad
+
+
+def lora_weights_loaded_for_inference(
+    x, base=nn.Linear(4, 4).requires_grad_(False), a=nn.Parameter(torch.randn(4, 2), False)
+):
+    return (base(x) @ a).square().mean()
+
+
+def scale_kept_as_a_buffer_only(x, y, model=nn.BatchNorm1d(4, affine=False)):
+    return F.mse_loss(model(x)[:, :1], y)

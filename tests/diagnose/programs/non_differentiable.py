@@ -189,3 +189,18 @@ def categorical_sample_as_input(classifier, x, values=torch.randn(3, requires_gr
 
 def truncating_division(w):
     return torch.div(10 * w, 3, rounding_mode="floor").square().sum()  # culprit
+
+
+def hash_codes(encoder, x):
+    codes = torch.sign(encoder(x))  # culprit
+    return (codes @ codes.T - 1).square().mean()
+
+
+def keypoint_by_argmax_and_modulo(maps=torch.randn(2, 16, requires_grad=True), truth=torch.rand(2)):
+    column = maps.argmax(1) % 4  # culprit
+    return (column - truth).square().mean() + 0.01 * maps.square().mean()
+
+
+def window_length_learned(w, length=torch.tensor(2.5, requires_grad=True)):
+    inside = (torch.arange(4) < length).float()  # culprit
+    return (w * inside).square().sum()

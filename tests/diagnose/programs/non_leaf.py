@@ -155,3 +155,18 @@ def written_into_before_asking(x, seed=torch.ones(1, requires_grad=True)):
     optimizer = torch.optim.SGD([weights], lr=0.1)
     (x @ weights).sum().backward()
     optimizer.step()
+
+
+def noise_scaled_and_shifted(regressor, y, z=torch.randn(8, 4, requires_grad=True) * 0.5 + 1):
+    return F.mse_loss(regressor(z), y)
+
+
+def permuted_image(
+    image=torch.rand(4, 4, 3, requires_grad=True).permute(2, 0, 1), conv=nn.Conv2d(3, 1, 1).requires_grad_(False)
+):
+    return conv(image).square().mean()
+
+
+def element_gradient_is_read(w):
+    (w * w).sum().backward()
+    return w[1].grad

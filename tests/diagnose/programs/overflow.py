@@ -176,3 +176,19 @@ def recurrence_explodes(matrix=(3 * torch.eye(2)).requires_grad_()):
 
 def dice_sums_in_half(p=torch.full((100_000,), 0.9).half().requires_grad_()):
     return 1 - (p * p).sum() / p.sum()  # culprit
+
+
+def layer_norm_by_hand_in_half(h=(400 * torch.randn(2, 8)).half().requires_grad_()):
+    variance = h.var(-1, keepdim=True)  # culprit
+    return ((h - h.mean(-1, keepdim=True)) / variance.sqrt())[:, 0].sum()
+
+
+def mixture_likelihood_in_many_dimensions(means=torch.zeros(2, 300, requires_grad=True), point=torch.ones(300)):
+    densities = torch.distributions.Normal(means, 1.0).log_prob(point).sum(1).exp()  # culprit
+    return -densities.mean().log()
+
+
+def chunked_decay_inverse(log_decay=torch.full((64,), -2.0, requires_grad=True)):
+    total = log_decay.cumsum(0)
+    inverse = torch.exp(-total)  # culprit
+    return (total.exp() * inverse).sum()

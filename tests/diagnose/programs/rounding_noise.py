@@ -140,3 +140,22 @@ def update_computed_out_of_place(weight=torch.full((3,), 100.0).bfloat16().requi
     (slope,) = torch.autograd.grad(weight.sum(), weight)
     weight = weight - 1e-3 * slope  # culprit
     return weight.square().sum()
+
+
+def bias_through_pooling_before_batch_norm(
+    images=torch.randn(4, 1, 6, 6), conv=nn.Conv2d(1, 3, 3), norm=nn.BatchNorm2d(3)
+):
+    return norm(F.max_pool2d(conv(images), 2)).relu().mean()
+
+
+def structural_similarity_with_itself(image=torch.rand(20, requires_grad=True)):
+    other = image.detach().clone()
+    return 1 - (2 * image * other + 1e-4).div(image**2 + other**2 + 1e-4).mean()
+
+
+def momentum_step_in_half(x, layer=nn.Linear(4, 2).half()):
+    optimizer = torch.optim.SGD(layer.parameters(), lr=1e-6, momentum=0.9)
+    layer(x.half()).square().mean().backward()
+    optimizer.step()  # culprit
+    optimizer.zero_grad()
+    return layer(x.half()).square().mean()

@@ -135,3 +135,16 @@ def epsilon_swamps_the_probability(z=torch.tensor([[0.0, 60.0]], requires_grad=T
 
 def python_max_with_zero(w, floor=torch.tensor(-2.0, requires_grad=True)):
     return (w - floor.clamp_min(0.0)).square().sum()  # culprit
+
+
+def dead_bottleneck(x, net=nn.Sequential(nn.Linear(4, 2), nn.ReLU(), nn.Linear(2, 4))):
+    nn.init.constant_(net[0].bias, -9)
+    return F.mse_loss(net(x), x)  # culprit
+
+
+def logit_scale_at_its_cap(logits, labels, scale=torch.tensor(4.7, requires_grad=True)):
+    return F.cross_entropy(logits * scale.exp().clamp(max=100), labels)  # culprit
+
+
+def erf_gate_far_out(v=torch.tensor([6.0, 7.0], requires_grad=True)):
+    return torch.distributions.Normal(0, 1).cdf(v).sub(0.5).square().sum()  # culprit

@@ -162,3 +162,15 @@ def binary_entropy_at_one(z=torch.tensor([0.5, 20.0], requires_grad=True)):
 
 def normalised_by_a_tiny_epsilon(v=torch.zeros(1, 3, requires_grad=True)):
     return F.normalize(v)[0, 0]  # culprit
+
+
+def phase_of_zero(parts=torch.zeros(2, requires_grad=True)):
+    return torch.atan(parts[1] / parts[0])  # culprit
+
+
+def rotation_error_of_identity(r=torch.eye(3, requires_grad=True)):
+    return torch.acos((r.trace() - 1) / 2)  # culprit
+
+
+def compressed_magnitude(spectrum=torch.tensor([[0.0, 0.0], [1.0, 2.0]], requires_grad=True)):
+    return spectrum.square().sum(1).pow(0.15).mean()  # culprit

@@ -208,3 +208,28 @@ def zeroed_a_copy_of_the_gradient(w, x):
         gradient = w.grad.clone()
         w.data.add_(gradient, alpha=-0.1)
         gradient.zero_()
+
+
+def _holding(tensor):
+    tensor.square().sum().backward()
+    return tensor
+
+
+def latent_keeps_the_last_gradient(regressor, z=_holding(torch.randn(8, 4, requires_grad=True))):
+    regressor.zero_grad()
+    return regressor(z).square().mean()
+
+
+def clipped_after_clearing(regressor, x, y):
+    optimizer = torch.optim.AdamW(regressor.parameters())
+    loss = F.mse_loss(regressor(x), y)
+    loss.backward()
+    regressor.zero_grad()  # culprit
+    nn.utils.clip_grad_norm_(regressor.parameters(), 1.0)
+    optimizer.step()
+    return loss.detach()
+
+
+def earlier_sample_in_the_same_function(regressor, x):
+    regressor(x[0]).sum().backward()
+    return regressor(x[1]).sum()

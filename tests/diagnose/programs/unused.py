@@ -126,3 +126,15 @@ def loss_on_the_input(encoder, x):
     x.requires_grad_()
     out = encoder(x)
     return F.mse_loss(x, torch.zeros_like(out))
+
+
+def output_norm_defined_but_skipped(x, parts=nn.ModuleDict(dict(body=nn.Linear(4, 4), norm=nn.LayerNorm(4)))):
+    return parts["body"](x).square().mean()
+
+
+def cross_attention_without_memory(x, layer=nn.TransformerDecoderLayer(4, 1, 8)):
+    return layer.norm1(x + layer.self_attn(x, x, x)[0])[:, 0].sum()
+
+
+def learned_start_replaced_by_zeros(x, cell=nn.GRUCell(4, 3), start=nn.Parameter(torch.randn(8, 3))):
+    return cell(x, torch.zeros(start.shape)).sum()

@@ -423,3 +423,49 @@ class _Mean(torch.autograd.Function):
 
 def off_by_one_in_the_count(logits):
     return _Mean.apply(logits)
+
+
+class _Log1p(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, v):
+        ctx.save_for_backward(v.abs())
+        return v.abs().log1p()
+
+    @staticmethod
+    def backward(ctx, g):
+        (size,) = ctx.saved_tensors
+        return g / (1 + size)  # culprit
+
+
+def sign_of_the_absolute_value_lost(logits):
+    return _Log1p.apply(logits).mean()
+
+
+class _Dequantised(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, v, weight, scale):
+        ctx.save_for_backward(weight)
+        return v @ weight.float() * scale
+
+    @staticmethod
+    def backward(ctx, g):
+        for_v = g @ ctx.saved_tensors[0].float().T  # culprit
+        return for_v, None, None
+
+
+def scale_left_out(encoder, x, weight=torch.randint(-9, 9, (4, 3), dtype=torch.int8)):
+    return _Dequantised.apply(encoder(x), weight, 0.1).square().mean()
+
+
+class _Cumulative(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, v):
+        return v.cumsum(0)
+
+    @staticmethod
+    def backward(ctx, g):
+        return g  # culprit
+
+
+def identity_for_a_cumulative_sum(w):
+    return _Cumulative.apply(w).sum()

@@ -30,7 +30,7 @@ def _around_apply(listener: Listener) -> Any:
     outer = getattr(_SingleLevelFunction.__dict__.get("apply"), "__func__", None)
 
     def apply(cls: Any, *args: Any, **kwargs: Any) -> Any:
-        run = outer.__get__(cls) if outer else super(_SingleLevelFunction, cls).apply  # type: ignore[misc]
+        run = outer.__get__(cls) if outer else super(_SingleLevelFunction, cls).apply
         return listener.custom(cls, run, args, kwargs)
 
     return patch.object(_SingleLevelFunction, "apply", classmethod(apply))

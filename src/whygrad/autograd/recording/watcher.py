@@ -127,7 +127,7 @@ class Watcher(TorchFunctionMode):
             return func(*args)
 
     def custom(self, cls: Any, run: Any, args: Any, kwargs: Any, node: Any = None, grad_enabled: bool = True) -> Any:
-        """One call of a custom Function. With a `node`, `run` is only its forward, and the graph is joined afterwards."""
+        """One call of a custom Function. With a `node`, `run` is only its forward: the graph is joined later."""
         if self._idle() or self._read_inside is not None:
             return run(*args, **kwargs)
         read: list[torch.Tensor] = []

@@ -87,6 +87,11 @@ def _piling_up(run: Run) -> Iterator[Finding]:
                 "too, and the step will include it."
             )
             yield _left_over(run, flow, again, False, "A gradient from another loss is left over", what)
+        elif again and flow.backward.automatic:
+            what = (
+                "The function's own backward had already filled it. That is right if you want the sum of both losses."
+            )
+            yield _left_over(run, flow, again, False, "`.grad` already holds an earlier gradient", what, faint=True)
         last |= dict.fromkeys(flow.gradients, now)
 
 

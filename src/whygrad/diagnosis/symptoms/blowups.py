@@ -15,9 +15,10 @@ from whygrad.diagnosis.sizes import finite, is_discrete, peak, plain
 
 STAIRCASES = names("Round Floor Ceil Trunc Sign Sgn Bernoulli Poisson Normal")
 _MASKS = names(
-    "where masked_fill masked_fill_ masked_select nan_to_num nan_to_num_ nansum nanmean setitem fill_diagonal_"
+    "where masked_fill masked_fill_ masked_select nan_to_num nan_to_num_ nansum "
+    "nanmean setitem fill_diagonal_ triu tril"
 )
-_SELECTS = names("getitem gather index_select nll_loss cross_entropy triu tril diagonal diag clamp max min maximum")
+_SELECTS = names("getitem gather index_select nll_loss cross_entropy diagonal diag clamp max min maximum")
 _NEVER_ZERO = names("exp exp_ exp2 softmax sigmoid softplus")
 _GROWS = names("exp exp_ exp2 expm1 cosh sinh rpow square prod cumprod matmul mm bmm linear mul sum cumsum half to")
 _HAS_POLE = names(

@@ -14,6 +14,7 @@ from whygrad.diagnosis.symptoms.escapes import Escape, escapes
 Kind = Literal["stop", "rewrap", "escape", "discrete", "gradient"]
 _STOPS = names("detach detach_ data set_data")
 _COMPARES = LOSSES | names("sub rsub cosine_similarity dist pairwise_distance")
+_SUMS = names("add add_ sub sub_ rsub stack cat")
 _WEIGHS = names("add add_ mul mul_ where masked_fill lerp")
 _DIFFERENTIATES = names("jacobian hessian vjp jvp hvp vhp")
 _DROPS_GRADIENT = _STOPS | names("sign sgn round floor ceil")
@@ -107,7 +108,10 @@ def cuts(run: Run) -> list[Cut]:
     found += [cut for escape in escapes(run) if (cut := _escape_cut(run, escape))]
     if not found and not run.starved:
         return []
-    dead = [run.values[index] for index in run.terms if not run.values[index].requires_grad]
+    # A constant factor is no term, so only what is added counts.
+    sums = (call for call in run.calls_to_loss(*_SUMS) if run.outputs(call)[0].requires_grad)
+    added = [value for call in sums if call.outputs[0] in run.terms for value in run.inputs(call)]
+    dead = [value for value in (*run.losses, *added) if not value.requires_grad]
     in_dead_term = {value.index for value in run.ancestors(dead, lambda value: not value.requires_grad)}
     # The cut nearest to the loss explains most, and one that passes numbers on explains more than a mask does.
     found.sort(key=lambda cut: (cut.kind != "gradient", cut.kind == "discrete", -cut.call.index))
@@ -124,7 +128,7 @@ def cuts(run: Run) -> list[Cut]:
 
 def _added_as_number(run: Run, cut: Cut) -> bool:
     call = cut.after and cut.escape and run.maker(cut.after)
-    return bool(call and cut.after and cut.after.index in run.terms and call.name in ("add", "add_", "sub", "sub_"))
+    return bool(call and cut.after and cut.after.index in run.terms and call.name in _SUMS)
 
 
 def _cancels(run: Run, cut: Cut) -> bool:

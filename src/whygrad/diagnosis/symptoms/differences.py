@@ -19,6 +19,7 @@ Point = dict[int, torch.Tensor]
 Incoming = Sequence[torch.Tensor | None]
 # A forward may work in float32 inside, and then only the larger steps rise above its rounding.
 _STEPS = {torch.float64: (1e-6, 1e-4, 1e-2), torch.float32: (1e-2, 1e-3)}
+_DIRECTIONS = 3  # one random direction may happen to lie across the error
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,12 @@ class _Probe:
     def mismatches(self, score: Callable[[Point], torch.Tensor]) -> dict[int, tuple[float, float]]:
         """At a kink either answer is fair, so a disagreement must also show a little way off."""
         aside = self.point | {index: self.point[index] + 1e-3 * self.random(self.point[index]) for index in self.varied}
-        found = {index: self.slopes(score, self.point, index) for index in self.varied}
-        return {index: slopes for index, slopes in found.items() if slopes and self.slopes(score, aside, index)}
+
+        def disagreement(point: Point, index: int) -> tuple[float, float] | None:
+            return next(filter(None, (self.slopes(score, point, index) for _ in range(_DIRECTIONS))), None)
+
+        found = {index: disagreement(self.point, index) for index in self.varied}
+        return {index: slopes for index, slopes in found.items() if slopes and disagreement(aside, index)}
 
     def answer(self, incoming: Incoming, index: int) -> torch.Tensor:
         leaves = self.leaves(self.point)

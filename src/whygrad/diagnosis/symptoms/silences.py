@@ -179,7 +179,8 @@ def _explain_zero(run: Run, flow: Flow, step: Step, leaves: list[int]) -> Iterat
         return
     flags = [run.origin(one) for one in operands]
     if any(one.data.dtype == torch.bool and one.index in run.moving for one in flags):
-        yield Silence("staircase" if flow.stays_zero(leaves) else "flat", flow, step, call, starved)
+        jumps = flow.stays_zero(leaves) and (len(leaves) == len(flow.peaks) or flow.loss_moves_with(leaves))
+        yield Silence("staircase" if jumps else "flat", flow, step, call, starved)
         return
     precise = max(peak(flow.precise.gradients.get(leaf)) for leaf in leaves) if flow.precise else 0
     near = [*operands, *(run.outputs(call) if call else ())]
