@@ -197,3 +197,22 @@ def test_checking_imports_no_drawing_or_grading_library():
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert done.stdout.endswith("set()\n")
+
+
+def test_a_set_may_hold_tensors_of_one_number(checked):
+    positive = Exercise(
+        name="positive", cases=lambda: [dict(x=torch.tensor([1.0, -1.0, 2.0]))], expected=lambda x: {0, 2}
+    )
+    assert checked(positive, lambda x: set((x > 0).nonzero().flatten()))["outcome"] == "passed"
+    assert checked(positive, lambda x: set((x < 0).nonzero().flatten()))["summary"] == "the members are not right"
+
+
+def test_a_mistake_that_raises_is_named_whatever_the_learners_class_is_called(checked):
+    def one_gradient_too_many(name):
+        methods = dict(forward=lambda ctx, x: x * 2, backward=lambda ctx, incoming: (incoming, incoming))
+        function = type(name, (torch.autograd.Function,), {key: staticmethod(f) for key, f in methods.items()})
+        return lambda x: torch.autograd.grad(function.apply(x.requires_grad_()).sum(), x)[0]
+
+    mistake = replace(SQUARE.mistakes[0], id="too-many", like=one_gradient_too_many("Ours"))
+    exercise = replace(SQUARE, by_hand=False, mistakes=[mistake])
+    assert checked(exercise, one_gradient_too_many("TheLearnersOwn"))["mistake"] == "too-many"

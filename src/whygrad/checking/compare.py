@@ -64,7 +64,9 @@ def _summary(got: Any, expected: Any, tolerance: Tolerance) -> str | None:
             pair = torch.tensor([float(number), float(expected)], dtype=torch.float64)
             # A Python float has usually passed through float32 on its way here.
             return _values_differ(pair[0], pair[1], torch.float32, tolerance)
-    elif isinstance(_unwrapped(got), AbstractSet if isinstance(expected, AbstractSet) else type(expected)):
+    elif isinstance(expected, AbstractSet) and isinstance(got, AbstractSet):
+        return None if set(map(_unwrapped, got)) == expected else "the members are not right"
+    elif isinstance(_unwrapped(got), type(expected)):
         return None if _unwrapped(got) == expected else "it differs from what was expected"
     if got is None:
         return f"it is None, and should be {kind(expected)}"

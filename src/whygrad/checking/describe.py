@@ -36,6 +36,8 @@ def kind(value: Any) -> str:
     if isinstance(value, int | float):
         return "a Python number"
     name = cut(type(value).__name__)
+    if type(value).__module__ != "builtins":
+        return f"an object of the class {name}"
     return f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
 
 

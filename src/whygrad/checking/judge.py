@@ -1,5 +1,6 @@
 """Decides whether an answer passes, and if not, which mistake and which input explain it."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,6 +15,7 @@ from whygrad.checking.exercise import Case, Cases, Exercise, Mistake
 
 Outcome = Literal["passed", "wrong", "error", "not-attempted"]
 Rows = tuple[tuple[str, str], ...]
+_OWN_NODE = re.compile(r"\w+Backward\b")  # torch names the node of a custom Function after its class
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ def _attempts(exercise: Exercise, answer: Callable[..., Any], *builders: Cases) 
 def _alike(one: Attempt, other: Attempt, tolerance: Tolerance) -> bool:
     if one.error is None or other.error is None:
         return one.error is other.error and not difference(one.result, other.result, tolerance)
-    return show_error(one.error)[:60] == show_error(other.error)[:60]
+    mine, theirs = (_OWN_NODE.sub("", show_error(error))[:60] for error in (one.error, other.error))
+    return mine == theirs
 
 
 def _recognise(exercise: Exercise, attempts: list[Attempt], *builders: Cases) -> Mistake | None:

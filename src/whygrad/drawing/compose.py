@@ -36,5 +36,6 @@ def caption(sentence: str, colour: Colour = "ink", *, lines: int = 1, width: flo
     wrapped = textwrap.wrap(sentence, int((width - 3 * MARGIN) / 7.3))
     height = 16 + 20 * max(lines, len(wrapped))
     body = svg.box(4, 4, width - 8, height - 6, "panel", radius=5) + svg.box(4, 4, 4, height - 6, colour)
-    body += "".join(svg.text(MARGIN + 6, 24 + 20 * n, line, colour, size=14) for n, line in enumerate(wrapped))
+    ink: Colour = "ink" if colour == "cut" else colour  # that grey is too faint for a sentence
+    body += "".join(svg.text(MARGIN + 6, 24 + 20 * n, line, ink, size=14) for n, line in enumerate(wrapped))
     return Picture(width, height, body, sentence)
