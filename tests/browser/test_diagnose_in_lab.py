@@ -25,6 +25,11 @@ def test_the_magic_reports_the_line_as_text_and_its_link_opens_the_lesson_at_the
         expect(faulty.locator("pre").first).to_have_text(CELLS[1].splitlines()[1])
         expect(faulty.locator("img, mjx-container")).to_have_count(0)
 
-        faulty.get_by_role("link", name="Lesson 3").click()
+        link = faulty.get_by_role("link", name="Lesson 3")
         anchor = page.locator(".jp-Cell:has([id=broadcast], [data-jupyter-id=broadcast])")
+        link.click()
+        expect(anchor).to_be_visible(timeout=LONG)
+        # JupyterLab does not always scroll a notebook that it is still opening.
+        page.evaluate("jupyterapp.shell.activateById(panel.id)")
+        link.click()
         expect(anchor).to_be_in_viewport(timeout=LONG)
