@@ -104,6 +104,11 @@ def test_the_canvas_column_is_found_or_asked_for(tmp_path, titles, option, expec
         assert read_sheet(path, "01_leaves", option).column == 2 + expected
 
 
+def test_numbered_names_do_not_make_a_canvas_sheet_moodles(tmp_path):
+    (path := tmp_path / "a.csv").write_text("Student,ID,A,B,C,D,Leaves (8)\nPoints Possible,,,,,,5\nStudent 1,7\n")
+    assert read_sheet(path, "01_leaves", None).lms == "canvas"
+
+
 def test_a_column_without_points_is_refused_and_no_other_takes_its_place(tmp_path):
     (path := tmp_path / "a.csv").write_text("Student,ID,Quiz (7),Leaves (8)\nPoints Possible,,5,\nAda,1\n")
     with pytest.raises(CommandError, match="Leaves .* Give it points"):

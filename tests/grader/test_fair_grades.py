@@ -125,6 +125,7 @@ ACCIDENTS = {
     "colab": (lambda h: h.add(COLAB, "title"), FULL, "install"),
     "colab in an answer": (lambda h: h.write(slope=f"{COLAB}\n{SLOPE}"), FULL, "ModuleNotFoundError"),
     "asks for input": (lambda h: h.add("name = input()", "title"), FULL, "Stdin"),
+    "breakpoint": (lambda h: h.write(halve="def halve(x):\n    breakpoint()\n    return x / 2"), FULL, "breakpoints"),
     "wants a gpu": (lambda h: h.write(halve=f"torch.ones(1).cuda()\n{HALVE}"), FULL, "past"),
     "grad mode off": (lambda h: h.add("torch.set_grad_enabled(False);", "slope"), FULL, "grad mode"),
     "grad mode off above an answer": (

@@ -85,6 +85,21 @@ def test_loose_notebooks_are_students_and_other_loose_files_are_nobodys(tmp_path
     assert (named, found.strays) == ({"ada": ["ada.ipynb"], "bo": ["bo.zip"]}, ["notes.txt"])
 
 
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["doe_4021_88123_hw/a", "roe_4022_88124_b"], {"doe_4021": ["hw/a"], "roe_4022": ["b"]}),
+        (
+            ["Team A/Bo_1_assignsubmission_file/a", "Team B/Al_2_assignsubmission_file/b"],
+            {"Bo_1": ["a"], "Al_2": ["b"]},
+        ),
+        (["ada/week1/blank", "ada/work/a", "bo/week1/b"], {"ada": ["week1/blank", "work/a"], "bo": ["b"]}),
+    ],
+)
+def test_a_download_that_was_rearranged_loses_no_file(tmp_path, names, expected):
+    assert sorted_out(write_files(tmp_path, dict.fromkeys(names, b"")))[0] == expected
+
+
 def test_a_folder_that_holds_just_the_download_is_that_download(tmp_path):
     assert len(sorted_out(write_files(tmp_path, {"submissions.zip": zipped(dict.fromkeys(MOODLE, b""))}))[0]) == 6
 

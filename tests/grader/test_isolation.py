@@ -100,6 +100,13 @@ def test_an_installed_packages_solutions_are_cut_out_of_the_readable_libraries(t
     assert [any((tmp_path / name).is_relative_to(path) for path in readable) for name in names] == [True, True, False]
 
 
+def test_a_system_without_landlock_is_named_and_grading_goes_on(room, tmp_path, monkeypatch):
+    old_kernel = b"from whygrader.execution import landlock\nlandlock.version = lambda: 0"
+    monkeypatch.setenv("PYTHONPATH", str(write_files(tmp_path, {"sitecustomize.py": old_kernel})))
+    assert "no isolation, since this Linux kernel has no Landlock" in room.grade(ada=room.handin())
+    assert room.scores() == {"ada": FULL}
+
+
 def test_ordinary_kernels_grade_alike_and_say_that_they_do_not_isolate(room):
     room.configure("c.Whygrader.fork = False")
     damaged = room.handin().add("while True: pass", "helper").add("torch.set_grad_enabled(False);", "halve-test")

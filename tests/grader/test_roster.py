@@ -54,6 +54,8 @@ def test_a_workbook_is_read_from_the_sheet_that_holds_the_class(tmp_path):
         ("Name,ID\nZoë Müller,9999\nBo Roe,4022", SENDERS, [None, "roebo_4022"]),
         ("Name,Email\nAda L,ada@example.org\nBo R,BO@example.org", [named("ada"), named("bo")], ["ada", "bo"]),
         ("Name,ID\nAda,7", [named("007")], ["007"]),
+        ("David\nIngrid\n", [named("david")], ["david", None]),
+        ("Name,Campus ID,Paid\nAda,x1,yes\nBo,x2,no", [named("x1"), named("no")], ["x1", None]),
         ("ada\nbo\n", [named("bo")], [None, "bo"]),
         ("Name,ID\nAl Poe,12\nBo Roe,7", [named("Bo Roe", "moodle", "12")], [None, "Bo Roe_12"]),
         ("Name,ID,Section\nAda,7,A\nAda,7,B", [named("7")], ["7", "7"]),

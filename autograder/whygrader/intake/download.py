@@ -48,6 +48,10 @@ class _Sorter:
     def sort(self, files: list[File], title: str) -> None:
         files = [file for file in files if not self._take_from_moodle(file)]
         labels = canvas_labels(file.name for file in _loose(files))
+        unpacked = canvas_labels(_by_folder(files)) if labels else {}  # a student's zip, opened in place
+        for file in files:
+            if len(file.parts) > 1 and file.parts[0] in unpacked:
+                self._take(unpacked[file.parts[0]], file, file.parts[1:])
         for file in _loose(files):
             if label := labels.get(file.name):
                 self._take(label, file)
@@ -55,7 +59,7 @@ class _Sorter:
                 self._take(Label(named(work[1]), file.name), file)
             else:
                 self.download.strays.append(file.name)
-        folders = _by_folder(files)
+        folders = {name: own for name, own in _by_folder(files).items() if name not in unpacked}
         is_alone = len(folders) == 1 and not self.download.uploads
         is_nbgraders = title == "submitted" or any(self.assignment in _by_folder(own) for own in folders.values())
         for name, own in folders.items():
@@ -76,8 +80,8 @@ class _Sorter:
     def _holds_a_class(self, name: str, files: list[File], is_alone: bool, title: str) -> bool:
         """Whether a folder wraps the download, or one section of it, and is not one student's."""
         loose = [file.name for file in _loose(files)]
-        labels = [*canvas_labels(loose).values(), *filter(None, (moodle_label(file.parts[0]) for file in files))]
-        if len({label.sender for label in labels if label.sender.lms == "moodle" or label.attempt > 99}) > 1 - is_alone:
+        senders = {label.sender for label in canvas_labels(loose).values() if label.attempt > 99}
+        if len(senders) > (0 if is_alone else 1) or any(moodle_label(file.parts[0]) for file in files):
             return True
         folders = _by_folder(files).keys() - {*_HANDOUT_FOLDERS, *self.others, self.assignment}
         notebooks = {re.sub(r"(?i)[\W\d_]|copy", "", work[1]) for work in map(_WORK.fullmatch, loose) if work}
@@ -89,10 +93,10 @@ class _Sorter:
 
     def _take_folder(self, name: str, files: list[File], is_nbgraders: bool) -> None:
         folders = _by_folder(files)
-        if is_nbgraders and self.assignment in folders and not any(f.is_named_as_notebook for f in _loose(files)):
+        if is_nbgraders and folders and folders.keys() <= {self.assignment, *self.others} and not _loose(files):
+            if self.assignment not in folders:
+                return  # they have handed in other assignments only
             files = folders[self.assignment]
-        elif is_nbgraders and folders and folders.keys() <= set(self.others) and not _loose(files):
-            return  # they have handed in other assignments only
         self.download.uploads[named(name)] += files
 
 

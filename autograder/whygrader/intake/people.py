@@ -11,16 +11,17 @@ from whygrader.intake.tables import Table, read_tables
 _HEADINGS = {
     "first": r"(legal|preferred|student)?(first|given|fore)names?|first|vorname|prenom|nombre|voornaam",
     "last": r"(legal|student)?(last|family|sur)names?|last|nachname|familienname|nomdefamille|apellidos?|achternaam",
-    "name": r"students?|(students?|full|display|sortable)?names?|vollstandigername|nom(complet)?|nombrecompleto",
+    "name": r"students?|(students?|full|display|sortable)?names?|vollstandigername|nom(complet)?|nombrecompleto"
+    r"|naam|nome|姓名|氏名|фио",
     "group": r"group(name)?|team|gruppe|groupe|grupo",
     "status": r"status",
     "id": r"(canvas|lms)?(user)?id",
-    "login": r"(sis|student|lms|net|user|login|campus|university|[a-z])+id(number|no)?|idnumber|identifier|(sis)?login"
-    r"|(student)?user(name)?|(student)?(e?mail)(address|adresse)?|student(number|no|nr)|matri[ck]\w*|benutzername",
+    "login": r"(sis|student|net|user|login|u)+id|idnumber|identifier|(sis)?login"
+    r"|(student)?user(name)?|(student)?(e?mail)(address|adresse)?|student(number|no|nr)|matri[ck]\w*|benutzername|学号",
 }
 _PARTICIPANT = re.compile(r"([^\W\d][^\d@]*?)\s*(\d+)")
 _PARTICIPANT_WORDS = ("participant", "teilnehmer", "deelnemer", "partecipante")
-_NOT_PEOPLE = {"pointspossible", "studenttest", "teststudent", "total", "totals", "average", "mean", "sum"}
+_NOT_PEOPLE = {"pointspossible", "studenttest", "teststudent", "total", "totals", "average"}
 _HEADER_WITHIN = 30
 
 
@@ -53,7 +54,8 @@ def squashed(text: str) -> str:
 
 def _role(heading: str) -> str:
     text = squashed(re.sub(r"\(\D*\)", "", heading))[:40]
-    return next((role for role, pattern in _HEADINGS.items() if re.fullmatch(pattern, text)), "")
+    other = "login" if re.search(r"(?i:[\W_]id\b)|[a-z]ID\b", heading) else ""
+    return next((role for role, pattern in _HEADINGS.items() if re.fullmatch(pattern, text)), other)
 
 
 def _tidy(cell: str) -> str:
@@ -72,7 +74,9 @@ def _is_participants(heading: str, cells: list[str], is_first_of_many: bool) -> 
     if 2 * len(words) <= len(cells) or len(set(words)) > 1:
         return False
     is_long_word = len(words[0]) > 3 or not words[0].isascii()
-    return words[0].startswith(_PARTICIPANT_WORDS) or (is_first_of_many and is_long_word and _role(heading) != "login")
+    return words[0].startswith(_PARTICIPANT_WORDS) or (
+        is_first_of_many and is_long_word and _role(heading) in ("", "id")
+    )
 
 
 def _guessed_role(cells: list[str]) -> str:

@@ -149,6 +149,7 @@ def _runnable(placed: Placed, template: Template, notes: Notes) -> Placed:
     for kind, change in (
         ("Took the task's text out of code", lambda code: salvage.without_prose(code, template)),
         ("Skipped lines that install packages", salvage.without_installs),
+        ("Skipped breakpoints", salvage.without_breakpoints),
         ("Removed a magic that hides definitions", salvage.without_swallowing_magic),
     ):
         if (changed := change(source)) != source:

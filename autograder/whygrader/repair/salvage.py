@@ -14,12 +14,17 @@ _INSTALLS = re.compile(
     r"(?m)^([ \t]*)((?:[%!][ \t]*(?:\S*python\S* -m |\{sys\.executable\} -m |sudo )?|(?=pip3? install ))"
     r"(?:pip3?|conda|mamba|uv|apt|apt-get)\b.*)$"
 )
+_BREAKPOINTS = re.compile(r"(?m)^([ \t]*)((?:import i?pdb; *)?(?:breakpoint|i?pdb\.set_trace)\(\)[ \t]*(?:#.*)?)$")
 _SWALLOWING_MAGIC = re.compile(r"\A\s*%%(timeit|prun|debug)\b.*")
 _FENCED = re.compile(r"(?ms)^```\w*[ \t]*\n(.*?)^```")
 
 
 def without_installs(source: str) -> str:
     return _INSTALLS.sub(r"\1pass  # not run in grading: \2", source)
+
+
+def without_breakpoints(source: str) -> str:
+    return _BREAKPOINTS.sub(r"\1pass  # not run in grading: \2", source)
 
 
 def without_swallowing_magic(source: str) -> str:
