@@ -8,6 +8,8 @@ import os
 import random
 import sys
 from collections.abc import Callable, Iterable
+from itertools import compress
+from operator import is_not
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -70,8 +72,8 @@ class _Snapshot:
                 tools[key] = vars(self._modules[name]).get(key)
 
     def _changed(self, name: str) -> list[str]:
-        now = vars(self._modules[name])
-        changed = (key for key, tool in self._tools[name].items() if now.get(key) is not tool)
+        now, tools = vars(self._modules[name]), self._tools[name]
+        changed = compress(tools, map(is_not, map(now.get, tools), tools.values()))  # thousands, before every test
         return [key for key in changed if key.strip("_")]  # IPython keeps the last result in builtins._
 
     def restore(self) -> list[str]:
