@@ -115,8 +115,7 @@ def _verdict(diagnosis: Diagnosis) -> str:
         order = ", the root cause first" if problems + notes > 1 else ""
         return f"Found {problems} problem{'s' * (problems != 1)}{f' and {about_notes}' * bool(notes)}{order}."
     if notes:
-        which = "this note" if notes == 1 else f"these {about_notes}"
-        return f"Nothing is surely wrong, but see {which}: only you know what was meant."
+        return f"Found {about_notes}, and no certain fault: only you know what was meant."
     if diagnosis.too_large:
         return "The run is too large to record, so nothing was checked. Try a smaller batch or a shorter sequence."
     if not diagnosis.had_backward:

@@ -28,8 +28,4 @@ def test_the_magic_reports_the_line_as_text_and_its_link_opens_the_lesson_at_the
         link = faulty.get_by_role("link", name="Lesson 3")
         anchor = page.locator(".jp-Cell:has([id=broadcast], [data-jupyter-id=broadcast])")
         link.click()
-        expect(anchor).to_be_visible(timeout=LONG)
-        # JupyterLab does not always scroll a notebook that it is still opening.
-        page.evaluate("jupyterapp.shell.activateById(panel.id)")
-        link.click()
         expect(anchor).to_be_in_viewport(timeout=LONG)

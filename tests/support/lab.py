@@ -5,7 +5,6 @@ with course_copy() as course, open_lab(course) as lab, lab.notebook("notebooks/0
     notebook.page.locator(".wg-explorer")  # a Playwright page
 """
 
-import json
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -16,7 +15,7 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page
 
 from tests.support.chromium import open_chromium
-from tests.support.lab_server import STOCK_LAB, Server, serve
+from tests.support.lab_server import STOCK_LAB, Server, serve, write_settings
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 WIDTH, HEIGHT = 1366, 768
@@ -104,10 +103,8 @@ class Lab:
     @contextmanager
     def window(self, url: str | None = None, theme: str = "light") -> Iterator[Page]:
         """A laptop's window on JupyterLab, with the file browser open. Its kernels end with it."""
-        self._write_settings("apputils-extension/themes", {"theme": THEMES[theme]})
-        # Every cell stays in the page, so that a locator finds what is scrolled out of sight.
-        self._write_settings("notebook-extension/tracker", {"windowingMode": "none"})
-        self._write_settings("docmanager-extension/plugin", {"autosave": False})
+        write_settings(self.server.settings, "apputils-extension/themes", {"theme": THEMES[theme]})
+        write_settings(self.server.settings, "docmanager-extension/plugin", {"autosave": False})
         with self.browser.new_context(viewport={"width": WIDTH, "height": HEIGHT}) as context:
             context.set_default_timeout(PATIENCE_MS)
             page = context.new_page()
@@ -127,11 +124,6 @@ class Lab:
             page.evaluate(_OPEN, [path, kernel])
             page.wait_for_function("panel.content.widgets.every(cell => !cell.isPlaceholder())", polling=200)
             yield OpenNotebook(page)
-
-    def _write_settings(self, plugin: str, values: dict[str, object]) -> None:
-        path = self.server.settings / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(values))
 
 
 @contextmanager

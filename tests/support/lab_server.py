@@ -49,7 +49,9 @@ def serve(folder: Path, command: Sequence[str] = STOCK_LAB) -> Iterator[Server]:
     with tempfile.TemporaryDirectory(prefix="whygrad-lab-") as temporary:
         home = Path(temporary)
         if "jupyterlab" in command:  # `whygrad start` has to do this itself
-            _decline_news(home / "JUPYTERLAB_SETTINGS_DIR")
+            settings = home / "JUPYTERLAB_SETTINGS_DIR"
+            write_settings(settings, "apputils-extension/notification", {"fetchNews": "false"})
+            write_settings(settings, "notebook-extension/tracker", {"windowingMode": "defer"})
         environment = os.environ | {name: str(home / name) for name in FOLDERS}
         with (home / "log").open("w") as log:
             process = psutil.Popen(
@@ -61,10 +63,10 @@ def serve(folder: Path, command: Sequence[str] = STOCK_LAB) -> Iterator[Server]:
             _end(process)
 
 
-def _decline_news(settings: Path) -> None:
-    path = settings / "@jupyterlab/apputils-extension/notification.jupyterlab-settings"
-    path.parent.mkdir(parents=True)
-    path.write_text('{"fetchNews": "false"}')
+def write_settings(folder: Path, plugin: str, values: dict[str, object]) -> None:
+    path = folder / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(values))
 
 
 def _await_server(process: psutil.Popen, home: Path) -> Server:

@@ -10,7 +10,8 @@ from whygrad._commands import CommandError
 from whygrad._commands.copy import is_release, update_copy
 from whygrad._folders import shipped_course
 
-# Turns off the news and nbgrader's menus for instructors. Options on the command line still win.
+# Turns off the news and nbgrader's menus for instructors, and lays out every cell, without which a link into a lesson
+# lands short of its anchor. Options on the command line, and the user's own settings, still win.
 JUPYTER_SETTINGS = Path(__file__).parent / "jupyter"
 
 

@@ -20,9 +20,7 @@ _STABLE = {
     "prod": "Add logarithms instead of multiplying the factors.",
     "cumprod": "Add logarithms with `cumsum` instead of multiplying the factors.",
 }
-_LOG_SPACE = (
-    "Stay in logarithms: use `log_softmax`, `logsumexp` or `softplus`, or subtract the largest value before `exp`."
-)
+_LOG_SPACE = "Stay in logarithms: use `log_softmax`, `logsumexp` or `softplus`, which never form that value."
 
 
 def _repair(run: Run, call: Call | None, data: torch.Tensor) -> str:
