@@ -7,15 +7,12 @@ async (control, count) => {
   const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
 
   function move(turn) {
-    const [handle, select, box] = [".noUi-handle", "select", "[type=checkbox]"].map((s) => control.querySelector(s));
+    const [handle, box] = [".noUi-handle", "[type=checkbox]"].map((selector) => control.querySelector(selector));
     const outwards = turn % 4 < 2;
     if (handle) {
       const [now, least, most] = ["now", "min", "max"].map((end) => Number(handle.getAttribute(`aria-value${end}`)));
       const key = now === least || (outwards && now !== most) ? "ArrowRight" : "ArrowLeft";
       handle.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-    } else if (select) {
-      select.selectedIndex = (select.selectedIndex + 1) % select.length;
-      select.dispatchEvent(new Event("change", { bubbles: true }));
     } else if (box) {
       box.click();
     } else if (control.matches("input")) {

@@ -24,9 +24,7 @@ from whygrad.lessons import catalogue
 START = (sys.executable, "-m", "whygrad", "start", ".")
 MOVES = 10
 DRAGGED = "two_paths"
-CONTROLS = (
-    ".widget-slider, .widget-hslider, .widget-toggle-buttons, .widget-checkbox, .widget-dropdown, input[type=range]"
-)
+CONTROLS = ".widget-slider, .widget-hslider, .widget-toggle-buttons, .widget-checkbox, input[type=range]"
 SETUP = "import os, torch, ipywidgets, matplotlib.pyplot as plt\nfrom whygrad import *\nprint(os.getpid())"
 # As large as a widget's picture, and as simple as the simplest: softmax, backward, and two bar charts.
 PEER = """

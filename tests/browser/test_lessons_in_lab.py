@@ -6,19 +6,17 @@ from playwright.sync_api import expect
 from tests.support.lessons import LESSON_IDS, saved_lesson
 
 every_lesson = pytest.mark.parametrize("lesson_id", LESSON_IDS)
-CONTROLS = ".noUi-handle, .widget-toggle-button:not(.mod-active), input[type=checkbox], select"
+CONTROLS = ".noUi-handle, .widget-toggle-button:not(.mod-active), input[type=checkbox]"
 EXPLORERS = ".wg-explorer:not(.wg-graph, .wg-jacobian)"
 LONG = 60_000
 
 
 def move(control):
-    if control.evaluate("node => node.matches('select')"):
-        control.select_option(index=control.evaluate("node => (node.selectedIndex + 1) % node.length"))
-    elif control.evaluate("node => node.matches('.noUi-handle')"):
+    if control.evaluate("node => node.matches('.noUi-handle')"):
         at_the_end = control.get_attribute("aria-valuenow") == control.get_attribute("aria-valuemax")
         control.press("ArrowLeft" if at_the_end else "ArrowRight")
     else:
-        control.click()
+        control.press("Space")
 
 
 def comes_true(condition, seconds):
@@ -39,7 +37,7 @@ def assert_redraws_and_resets(notebook, explorer):
             break
         notebook.wait_until_idle()
     assert comes_true(lambda: picture.inner_html() != start, seconds=30), f"Nothing redraws: {explorer.inner_text()}"
-    explorer.locator(".wg-reset").click()
+    explorer.locator(".wg-reset").press("Enter")
     assert comes_true(lambda: picture.inner_html() == start, seconds=60), f"No way back: {explorer.inner_text()}"
 
 

@@ -38,7 +38,7 @@ class Slider:
 
 @dataclass(frozen=True)
 class Options:
-    """Maps labels to values. Buttons where they fit on a row, else a list; a slider when `ordered`."""
+    """Maps labels to values. Buttons, or a slider when `ordered`. In a dropdown, JupyterLab takes the arrow keys."""
 
     label: str
     value: Any
@@ -53,8 +53,6 @@ class Options:
         if self.ordered:
             return ipywidgets.SelectionSlider(**shared, style=_LABEL, layout=_layout(_HALF_ROW))
         room = sum(26 + 7.2 * len(label) for label in self.options)
-        if room > 610:
-            return ipywidgets.Dropdown(**shared, style=_LABEL, layout=_layout(_WHOLE_ROW))
         layout = _layout(_HALF_ROW if room < 240 else _WHOLE_ROW)
         return ipywidgets.ToggleButtons(**shared, style=_LABEL | {"button_width": "auto"}, layout=layout)
 

@@ -15,7 +15,7 @@ _CSS = """
 .wg-explorer .widget-toggle-buttons{display:flex;align-items:baseline}
 .wg-explorer .widget-toggle-buttons>label{text-align:right;flex:none;margin-right:6px}
 .wg-explorer .widget-toggle-button.mod-active{background:var(--jp-brand-color1);color:var(--jp-ui-inverse-font-color0);
-font-weight:600;box-shadow:none}
+text-decoration:underline;text-underline-offset:4px;box-shadow:none}
 """
 
 

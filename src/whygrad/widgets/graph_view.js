@@ -21,10 +21,11 @@ const TEMPLATE = `
 
 function render({ model, el }) {
   el.classList.add("wg", "wg-explorer", "wg-graph");
-  el.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes the arrow keys to move between cells
   el.innerHTML = TEMPLATE;
   const part = (selector) => el.querySelector(selector);
   const [picture, details, aside, slider] = [".wg-picture", ".wg-details", ".wg-aside", "input"].map(part);
+  // On the focused element itself, or JupyterLab takes the arrow keys to move between cells.
+  slider.dataset.lmSuppressShortcuts = "true";
   const button = (name) => part(`[data-do=${name}]`);
   const boxes = () => [...picture.querySelectorAll("[data-box]")];
   const shown = () => model.get("shown");

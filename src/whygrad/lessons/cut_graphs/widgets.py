@@ -26,7 +26,7 @@ ROUTES: dict[str, Callable[[Tensor], Tensor]] = {
     "torch.stack([pixel[0], pixel[1], pixel[2]])": lambda pixel: torch.stack(list(pixel)),
     "torch.tensor([channel.item() for channel in pixel])": lambda pixel: torch.tensor([c.item() for c in pixel]),
     "pixel.double()": lambda pixel: pixel.double(),
-    "pixel.clone(), inside `with torch.no_grad():`": torch.no_grad()(torch.clone),
+    "pixel.clone(), inside no_grad()": torch.no_grad()(torch.clone),
     "torch.tensor(pixel, requires_grad=True)": lambda pixel: torch.tensor(pixel, requires_grad=True),
     "torch.nn.Parameter(pixel)": lambda pixel: torch.nn.Parameter(pixel),
 }
