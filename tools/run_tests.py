@@ -1,4 +1,4 @@
-"""What `python run.py test` does: get the programs that the tests drive, then run pytest on up to four cores."""
+"""What `python run.py test` does: get a browser for the tests, then run pytest on up to four cores."""
 
 import os
 import shutil
@@ -23,17 +23,15 @@ def install_as_root(package: str) -> bool:
     return subprocess.call(install, env=quietly, stdout=subprocess.DEVNULL) == 0
 
 
-def get_programs() -> None:
+def get_chromium() -> None:
     if not chromium.is_installed() and not install_as_root("chromium"):
         print("The tests need Chromium. Downloading Playwright's.", flush=True)
         if subprocess.call([sys.executable, "-m", "playwright", "install", "--no-shell", "chromium"]):
             print(chromium.MISSING, flush=True)
-    if sys.platform == "linux" and not shutil.which("bwrap") and not install_as_root("bubblewrap"):
-        print("The sandbox's tests need bubblewrap, and will fail: sudo apt-get install bubblewrap", flush=True)
 
 
 def main() -> int:
-    get_programs()
+    get_chromium()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     command = [sys.executable, "-m", "pytest", f"--numprocesses={min(cores, 4)}", "--dist=loadgroup", *sys.argv[1:]]
     return subprocess.call(command, cwd=REPOSITORY, env=os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"})

@@ -14,6 +14,7 @@ from whygrad.autograd.record import Source
 _AUTOGRAD = Path(__file__).parent.parent
 _MACHINERY = tuple(str(folder) for folder in (Path(torch.__file__).parent, _AUTOGRAD))
 _LIBRARIES = (*{sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")}, "<frozen")
+_NO_FUNCTION = ("<locals>", "<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
 
 
@@ -23,6 +24,12 @@ def is_learners(filename: str, home: str | None = None) -> bool:
     if filename.startswith(_MACHINERY):
         return False
     return filename == home or not (filename.startswith(_LIBRARIES) or "site-packages" in filename)
+
+
+def source_at(frame: FrameType, lineno: int) -> Source:
+    """A comprehension counts as part of its function, though Python may give it a frame of its own."""
+    names = [name for name in frame.f_code.co_qualname.split(".") if name not in _NO_FUNCTION]
+    return Source(frame.f_code.co_filename, lineno, names[-1] if names else "<module>")
 
 
 def caller(base: FrameType, home: str | None) -> tuple[FrameType | None, str, torch.nn.Module | None]:
@@ -53,7 +60,7 @@ def outermost(frame: FrameType, base: FrameType, home: str | None) -> FrameType:
 def raised_at(error: Exception | None, home: str | None) -> Source | None:
     for frame, lineno in reversed(list(traceback.walk_tb(error.__traceback__ if error else None))):
         if is_learners(frame.f_code.co_filename, home):
-            return Source(frame.f_code.co_filename, lineno, frame.f_code.co_name)
+            return source_at(frame, lineno)
     return None
 
 
@@ -72,7 +79,7 @@ def note_assignments(copy: torch.nn.Module, attribute: str, lines: list[Source])
     def assign(module: torch.nn.Module, name: str, item: object) -> None:
         if name == attribute:
             frame = sys._getframe(1)
-            lines.append(Source(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name))
+            lines.append(source_at(frame, frame.f_lineno))
         kind.__setattr__(module, name, item)  # type: ignore[arg-type]
 
     copy.__class__ = type(kind.__name__, (kind,), {"__setattr__": assign})

@@ -267,7 +267,7 @@ class Watcher(TorchFunctionMode):
             if frame is not self._frame:
                 self._top = frames.outermost(frame, self._base, self._home)
             self._read_names(self._frame, frame, self._top)
-            self._frame, self._source = frame, Source(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+            self._frame, self._source = frame, frames.source_at(frame, frame.f_lineno)
         return module
 
     def _read_names(self, *scopes: FrameType | None) -> None:
