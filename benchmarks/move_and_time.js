@@ -34,7 +34,7 @@ async (control, count) => {
     });
     const start = performance.now();
     move(turn);
-    if (await Promise.race([changed, pause(1500)])) {
+    if (await Promise.race([changed, pause(900)])) {
       await picture().decode?.();
       await painted();
       found.push({ ms: performance.now() - start, blank, height: picture().getBoundingClientRect().height });

@@ -1,12 +1,14 @@
 """From moving a control to the repaint, in Chromium, beside a matplotlib figure redrawn in `interactive_output`.
 
-python benchmarks/widgets.py [WIDGET ...]
+python benchmarks/widgets.py [LESSON ...]
 
-Every control of every widget is moved, and a widget counts with the median of its slowest control. The peer is moved
-just before it, so that both meet the same load. Then come a fast drag, and the kernel's memory over 1,000 moves.
+Each lesson is run under `whygrad start`, with the peer added at its end. Every control of its widgets and of its first
+graph is moved, and a widget counts with the control that has the worst ratio.
+Lesson 00 also has a fast drag, and the kernel's memory over 1,000 moves.
 """
 
 import json
+import re
 import statistics
 import sys
 import time
@@ -17,15 +19,15 @@ import psutil
 from playwright.sync_api import Locator
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from tests.support.lab import OpenNotebook, course_copy, open_lab
+from tests.support.lab import Lab, OpenNotebook, course_copy, open_lab
 from whygrad._exhibits import render
-from whygrad.lessons import catalogue
+from whygrad.lessons import LESSONS, catalogue
 
 START = (sys.executable, "-m", "whygrad", "start", ".")
-MOVES = 10
+TURNS = 2
 DRAGGED = "two_paths"
 CONTROLS = ".widget-slider, .widget-hslider, .widget-toggle-buttons, .widget-checkbox, input[type=range]"
-SETUP = "import os, torch, ipywidgets, matplotlib.pyplot as plt\nfrom whygrad import *\nprint(os.getpid())"
+SETUP = "import os, torch, ipywidgets, matplotlib.pyplot as plt\nprint(os.getpid())"
 # As large as a widget's picture, and as simple as the simplest: softmax, backward, and two bar charts.
 PEER = """
 def draw(logit):
@@ -39,11 +41,7 @@ def draw(logit):
 slider = ipywidgets.FloatSlider(0, min=-5, max=5)
 ipywidgets.VBox([slider, ipywidgets.interactive_output(draw, dict(logit=slider))])
 """
-OTHERS = {
-    "graph": "def f(x):\n    norm = x.logsumexp(0)\n    return (x - norm).sum()\n"
-    "graph(f, x=torch.tensor([1.0, 2.0], requires_grad=True))",
-    "jacobian": "jacobian(lambda x: x - x.logsumexp(0), torch.tensor([1.0, 2.0, 0.5, -1.0]))",
-}
+_CALL = re.compile(r'^explore\("(\w+)"|^(graph|jacobian)\(', re.MULTILINE)
 _MOVE_AND_TIME = (Path(__file__).parent / "move_and_time.js").read_text(encoding="utf-8")
 
 
@@ -52,18 +50,28 @@ def moves(control: Locator, count: int) -> list[dict[str, float]]:
     return control.evaluate(_MOVE_AND_TIME, count)
 
 
-def median_ms(control: Locator) -> tuple[float, bool]:
-    """And whether the picture was always there and kept its height. Moves that change nothing are left out."""
-    found = moves(control, MOVES + 2)[2:]
-    steady = len({move["height"] for move in found}) <= 1 and not any(move["blank"] for move in found)
-    return statistics.median([move["ms"] for move in found] or [0]), steady
+def in_turns(control: Locator, peer: Locator) -> tuple[float, float, bool]:
+    """The median of each, and whether the picture was always there and kept its height.
+
+    A shared machine changes speed from second to second, so the two take short turns. The first move of a turn pays
+    for scrolling and is left out, as are moves that change nothing.
+    """
+    ours, theirs = [], []
+    for _ in range(TURNS):
+        if not (turn := moves(control, 5)[1:]):
+            return 0, 0, True
+        ours += turn
+        theirs += moves(peer, 3)[1:]
+    steady = len({move["height"] for move in ours}) == 1 and not any(move["blank"] for move in ours)
+    return statistics.median(m["ms"] for m in ours), statistics.median(m["ms"] for m in theirs), steady
 
 
-def compare(name: str, output: Locator, peer: Locator) -> None:
-    peer_ms, _ = median_ms(peer)
+def compare(lesson_id: str, name: str, output: Locator, peer: Locator) -> None:
     controls = output.locator("input[type=number]").first if name == "jacobian" else output.locator(CONTROLS)
-    times, steady = zip(*map(median_ms, controls.all()), strict=True)
-    print(f"{name:28}{max(times):6.0f} ms{peer_ms:6.0f} ms{peer_ms / max(times):7.1f} x  {'steady' * all(steady)}")
+    found = [times for control in controls.all() if (times := in_turns(control, peer))[0]]
+    ours, theirs, _ = min(found, key=lambda times: times[1] / times[0])
+    label, steady = f"{lesson_id[:2]} {name}", all(times[2] for times in found)
+    print(f"{label:31}{ours:6.0f} ms{theirs:6.0f} ms{theirs / ours:7.1f} x  {'steady' * steady}")
 
 
 def drag(notebook: OpenNotebook, output: Locator) -> None:
@@ -95,22 +103,29 @@ def watch_memory(kernel: psutil.Process, control: Locator) -> None:
     print(f"1,000 moves: the kernel goes from {before / 1e6:.1f} MB to {after / 1e6:.1f} MB")
 
 
-def main() -> None:
-    sources = {entry.name: f'explore("{entry.name}")' for _, entry in catalogue.everything("widgets")} | OTHERS
-    sources = {name: source for name, source in sources.items() if name in (sys.argv[1:] or sources) or name == DRAGGED}
-    cells = [nbformat.v4.new_code_cell(source) for source in (SETUP, PEER, *sources.values())]
-    with course_copy(()) as course, open_lab(course, START) as lab:
-        kernelspec = {"name": "python3", "display_name": "Python 3"}
-        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernelspec}), course / "all.ipynb")
-        with lab.notebook("all.ipynb") as notebook:
-            notebook.run_all()
-            process_id, peer, *outputs = notebook.page.locator(".jp-Cell-outputArea").all()
-            shown = dict(zip(sources, outputs, strict=True))
-            print(f"{'':28}{'widget':>9}{'peer':>9}{'ratio':>9}")
-            for name, output in shown.items():
-                compare(name, output, peer.locator(CONTROLS))
+def measure(lab: Lab, course: Path, lesson_id: str) -> None:
+    lesson = nbformat.read(course / "notebooks" / f"{lesson_id}.ipynb", as_version=4)
+    lesson.cells += [nbformat.v4.new_code_cell(source) for source in (SETUP, PEER)]
+    nbformat.write(lesson, course / "notebooks" / f"with the peer {lesson_id}.ipynb")
+    with lab.notebook(f"notebooks/with the peer {lesson_id}.ipynb") as notebook:
+        notebook.run_all()
+        *outputs, process_id, peer = notebook.page.locator(".jp-CodeCell .jp-Cell-outputArea").all()
+        shown: dict[str, Locator] = {}
+        for cell, output in zip((cell for cell in lesson.cells if cell.cell_type == "code"), outputs, strict=False):
+            if (call := _CALL.search(cell.source)) and output.locator(CONTROLS + ", input").first.is_visible():
+                shown.setdefault(call[1] or call[2], output)
+        for name, output in shown.items():
+            compare(lesson_id, name, output, peer.locator(CONTROLS))
+        if DRAGGED in shown:
             drag(notebook, shown[DRAGGED])
             watch_memory(psutil.Process(int(process_id.inner_text())), shown[DRAGGED].locator(CONTROLS).first)
+
+
+def main() -> None:
+    print(f"{'':31}{'widget':>9}{'peer':>9}{'ratio':>9}")
+    with course_copy(()) as course, open_lab(course, START) as lab:
+        for lesson_id in sys.argv[1:] or LESSONS:
+            measure(lab, course, lesson_id)
 
 
 if __name__ == "__main__":
