@@ -10,6 +10,8 @@ from typing import Any
 
 import torch
 
+# In a picture. torch frees by recursion the nodes that Python has looked at, and a chain of 50,000 overflows its stack.
+MOST_NODES = 20_000
 _SHOWS_HOOKS = hasattr(torch._C._autograd.SavedTensor, "unpack_hook")
 
 

@@ -7,11 +7,11 @@ from typing import Any, Literal
 import torch
 
 from whygrad.autograd.diagrams import expressions
-from whygrad.autograd.diagrams.diagram import MOST_NODES, Card, Delivery, Diagram, Link, Move, Sweep, too_large
+from whygrad.autograd.diagrams.diagram import Card, Delivery, Diagram, Link, Move, Sweep, too_large
 from whygrad.autograd.diagrams.glimpse import glimpse, glimpse_or_none
 from whygrad.autograd.diagrams.held import held
 from whygrad.autograd.diagrams.sketch import Key, Sketch, argument_at
-from whygrad.autograd.nodes import Unreadable
+from whygrad.autograd.nodes import MOST_NODES, Unreadable
 from whygrad.autograd.record import Backward, Call, Edge, Node, Record
 from whygrad.autograd.recording import recorder
 

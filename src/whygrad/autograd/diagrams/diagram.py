@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from whygrad.autograd.diagrams.glimpse import Glimpse
+from whygrad.autograd.nodes import MOST_NODES
 
-MOST_NODES = 50_000
 Shape = tuple[int, ...]
 
 

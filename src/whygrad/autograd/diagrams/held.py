@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from whygrad.autograd.diagrams.diagram import MOST_NODES, too_large
-from whygrad.autograd.nodes import custom_class, engine_order, output_shapes, saved_by, upstream
+from whygrad.autograd.diagrams.diagram import too_large
+from whygrad.autograd.nodes import MOST_NODES, custom_class, engine_order, output_shapes, saved_by, upstream
 from whygrad.autograd.record import Edge, Node, Record, Value
 
 _MEMBERS = 100  # of a list or dict, beyond which it is data and not variables

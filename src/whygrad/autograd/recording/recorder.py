@@ -72,7 +72,7 @@ def record(
             try:
                 with watcher.watching():
                     returned = function(**copies.inputs)
-                    if backward:
+                    if backward and not watcher.stopped:
                         _backward_on(returned, watcher, copies, afterwards)
             except Exception as raised:
                 error = raised

@@ -13,6 +13,10 @@ from whygrad.autograd.record import Backward, Call, Edge, Node, Record, Ref, Sou
 from whygrad.autograd.recording.copies import Role
 from whygrad.autograd.recording.past import Past
 
+# torch frees by recursion the nodes that Python has looked at. So that a deep graph goes in stretches, and does not
+# overflow the stack, one node of each stretch holds on to one of every earlier stretch.
+_STRETCH = 5_000
+
 
 def tensors_in(item: Any) -> Iterator[torch.Tensor]:
     if isinstance(item, torch.Tensor):
@@ -120,6 +124,8 @@ class Tape:
                 if isinstance(item, torch.Tensor):
                     self._saved_in[storage_of(item)].append((saved, name))
             self._nodes.append((node, call, node.next_functions, saved))
+            if len(self._nodes) % _STRETCH == 0:
+                node.metadata["whygrad.earlier"] = [entry[0] for entry in self._nodes[_STRETCH - 1 : -1 : _STRETCH]]
 
     def holds(self, tensor: torch.Tensor) -> bool:
         return id(tensor) in self.latest or storage_of(tensor) in self._unprotected

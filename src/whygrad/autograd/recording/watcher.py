@@ -14,6 +14,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook, register_op
 from torch.overrides import TorchFunctionMode
 
 from whygrad.autograd.kinds import LEAVES_TORCH, Kind, kind_of, names
+from whygrad.autograd.nodes import MOST_NODES
 from whygrad.autograd.record import Record, Source, Update
 from whygrad.autograd.recording import frames
 from whygrad.autograd.recording.passes import watched_pass
@@ -43,7 +44,7 @@ class Watcher(TorchFunctionMode):
         self.automatic = False
         self._home, self._tamper = home, tamper
         self._thread = threading.get_ident()
-        self._busy = self._stopped = False
+        self._busy = self.stopped = False
         self._opening: Record | None = None
         self._relapse: Record | None = None
         self._passes = 0
@@ -83,7 +84,7 @@ class Watcher(TorchFunctionMode):
             error_source=frames.raised_at(error, self._home),
             failed_call=self._failure[1] if self._failure and self._failure[0] is error else None,
             refused=None if refused is None else self.tape.current(refused).index,
-            complete=not self._stopped,
+            complete=not self.stopped,
         )
 
     def _freeze(self, **fields: Any) -> Record:
@@ -94,7 +95,7 @@ class Watcher(TorchFunctionMode):
     def _idle(self) -> bool:
         # The tensors inside torch.func's transforms are wrappers that must not outlive them.
         transformed = torch._C._are_functorch_transforms_active()
-        return self._busy or self._stopped or transformed or threading.get_ident() != self._thread
+        return self._busy or self.stopped or transformed or threading.get_ident() != self._thread
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -196,7 +197,8 @@ class Watcher(TorchFunctionMode):
             tape.calls.pop()
         if func in _ENGINE and tape.backwards[-1].accumulates:
             self._after_pass()
-        self._stopped |= len(tape.calls) > MAX_CALLS or tape.bytes > MAX_BYTES
+        self.stopped |= len(tape.calls) > MAX_CALLS or tape.bytes > MAX_BYTES
+        self.stopped |= tape.detailed and len(tape.node_index) > MOST_NODES
         return result
 
     def _backward(self, call: dict[str, Any], func: Any, args: Any, kwargs: Any) -> Any:
@@ -213,7 +215,7 @@ class Watcher(TorchFunctionMode):
         if self._opening:
             grads = [step.incoming[0] for step in self.tape.backwards[-1].steps if not step.outgoing]
             if not all(grad is None or grad.is_sparse or grad.isfinite().all() for grad in grads):
-                self._relapse, self._stopped = self._freeze(), True
+                self._relapse, self.stopped = self._freeze(), True
         elif self._passes >= MAX_PASSES or len(self.tape.calls) > MAX_CALLS / 4 or self.tape.bytes > MAX_BYTES / 4:
             self._opening = self._freeze()
         else:
