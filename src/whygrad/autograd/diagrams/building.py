@@ -34,6 +34,8 @@ def held_diagram(tensors: Sequence[tuple[str | None, torch.Tensor]], scope: Mapp
 def run_diagram(function: Callable[..., Any], inputs: Mapping[str, Any]) -> Diagram:
     """An error in forward is raised. One in backward is drawn, since the graph shows its cause."""
     record = recorder.record(function, inputs)
+    if not record.complete:
+        raise too_large()
     last = record.backwards[-1] if record.backwards else None
     if (
         last
@@ -44,7 +46,7 @@ def run_diagram(function: Callable[..., Any], inputs: Mapping[str, Any]) -> Diag
         record = replace(record, backwards=record.backwards[:-1], error=None)
     if record.error and not (last and last.call == record.failed_call):
         raise record.error
-    if record.complete and not record.results and not record.backwards:
+    if not record.results and not record.backwards:
         raise TypeError(
             "The function returned no tensor, so there is no graph. Return the loss itself, not loss.item()."
         )
@@ -52,7 +54,7 @@ def run_diagram(function: Callable[..., Any], inputs: Mapping[str, Any]) -> Diag
 
 
 def recorded_diagram(record: Record) -> Diagram:
-    if len(record.nodes) > MOST_NODES or not record.complete:
+    if len(record.nodes) > MOST_NODES:
         raise too_large()
     sketch = Sketch(record)
     roots = [root for backward in record.backwards for root in backward.roots]

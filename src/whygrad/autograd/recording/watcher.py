@@ -198,7 +198,9 @@ class Watcher(TorchFunctionMode):
         if func in _ENGINE and tape.backwards[-1].accumulates:
             self._after_pass()
         self.stopped |= len(tape.calls) > MAX_CALLS or tape.bytes > MAX_BYTES
-        self.stopped |= tape.detailed and len(tape.node_index) > MOST_NODES
+        if tape.detailed and (self.stopped or len(tape.node_index) > MOST_NODES):
+            self.stopped = True
+            raise OverflowError("The graph is too large to draw.")  # so the rest of the run would be wasted
         return result
 
     def _backward(self, call: dict[str, Any], func: Any, args: Any, kwargs: Any) -> Any:
