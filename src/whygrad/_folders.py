@@ -1,6 +1,7 @@
 """Where the shipped course and the learner's copy of it are."""
 
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 
 SETTINGS_FILE = "whygrad.toml"
@@ -10,6 +11,14 @@ def shipped_course() -> Path:
     """The folder that holds notebooks/, exercises/ and solutions/: inside a wheel, or the checkout."""
     package = Path(__file__).resolve().parent
     return package / "course" if (package / "course").is_dir() else package.parent.parent
+
+
+def course_files(folder: Path) -> Iterator[tuple[Path, bytes]]:
+    """Each file below `folder` by its relative name, without checkpoints, caches and other hidden files."""
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        if path.is_file() and not any(part.startswith((".", "__")) for part in name.parts):
+            yield name, path.read_bytes()
 
 
 def learner_folder(start: Path) -> Path:

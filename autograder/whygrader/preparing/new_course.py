@@ -5,7 +5,7 @@ from pathlib import Path
 
 from whygrad._commands import CommandError
 from whygrad._commands.copy import CELL_SECONDS, is_course
-from whygrad._folders import shipped_course
+from whygrad._folders import course_files, shipped_course
 from whygrader import storage
 from whygrader.course import CONFIG_FILE, Course, Whygrader, open_course
 
@@ -28,11 +28,8 @@ c.Whygrader.memory_mb = {Whygrader().memory_mb}
 
 def _shipped_files() -> Iterator[tuple[Path, bytes]]:
     for shipped, own in (("solutions", "source"), ("notebooks", "notebooks")):
-        folder = shipped_course() / shipped
-        for path in sorted(folder.rglob("*")):
-            name = path.relative_to(folder)
-            if path.is_file() and not any(part.startswith((".", "__")) for part in name.parts):
-                yield own / name, path.read_bytes()
+        for name, content in course_files(shipped_course() / shipped):
+            yield own / name, content
     yield Path(CONFIG_FILE), _CONFIG.encode()
 
 

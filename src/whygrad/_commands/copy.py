@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from whygrad._commands import CommandError
-from whygrad._folders import SETTINGS_FILE
+from whygrad._folders import SETTINGS_FILE, course_files
 
 DEFAULT_FOLDER = "my-course"
 MANIFEST = ".whygrad-copy.json"  # for each file, the hash of the version that was last delivered
@@ -57,10 +57,9 @@ def update_copy(source: Path, folder: Path) -> list[Path]:
 
 def _shipped_files(source: Path) -> Iterator[tuple[str, bytes]]:
     yield "nbgrader_config.py", VALIDATE_CONFIG.encode()
-    for path in sorted([*(source / "notebooks").rglob("*"), *(source / "exercises").rglob("*")]):
-        name = path.relative_to(source)
-        if path.is_file() and not any(part.startswith((".", "__")) for part in name.parts):
-            yield name.as_posix(), path.read_bytes()
+    for folder in ("exercises", "notebooks"):
+        for name, content in course_files(source / folder):
+            yield (folder / name).as_posix(), content
 
 
 def _deliver(path: Path, content: bytes, delivered: str | None) -> Path | None:
